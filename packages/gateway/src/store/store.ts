@@ -1,0 +1,114 @@
+import type { TidewireError } from '@tidewire/protocol'
+import type { Payload, Position } from '@tidewire/protocol/internal'
+
+/** One link of a channel's chain. */
+export interface Entry {
+  readonly position: Position
+  /** The entry that was the head when this one was appended. */
+  readonly previous: Position
+  /** `null` marks the channel's end. */
+  readonly payload: Payload | null
+  readonly sender: string | undefined
+}
+
+export interface Retention {
+  /** Approximate: more may be kept, never fewer. */
+  maxMessages: number
+  maxAgeSeconds: number
+  /** The newest message is kept even when it alone is larger. */
+  maxBytes: number
+}
+
+export interface Lifetimes {
+  idempotencyWindowSeconds: number
+  /** How long the head of a channel is remembered once nobody appends or reads. */
+  idleChannelSeconds: number
+  /** The same, for a channel that never had a message. */
+  emptyChannelSeconds: number
+}
+
+export interface Channel {
+  readonly name: string
+  readonly retention: Retention
+}
+
+/** One sender's consecutive entries for one channel. */
+export interface Append {
+  channel: Channel
+  sender: string | undefined
+  /** An end comes alone. An entry whose `key` is known is not stored again. */
+  entries: { payload: Payload | null; key?: string }[]
+  /** Names the whole append. Sent again, whole or cut short, it stores nothing and gets the same positions. */
+  key: string
+  /** The tag of the new entries. */
+  tag: string
+}
+
+export interface Appended {
+  /** The head before the entries that are not duplicates; they follow it without a break. */
+  previous: Position
+  /** One for each entry. */
+  results: { position: Position; duplicate: boolean }[]
+}
+
+export interface Range {
+  /** At most this many entries. */
+  limit: number
+  /** Reading stops once the payloads add up to this. */
+  maxBytes: number
+}
+
+export type Query =
+  /** The entries with later IDs than `after`. If that is of another epoch, from the earliest that is kept. */
+  | ({ after: Position } & Range)
+  /** Backwards from the last entry whose ID is not later than that of `until`. */
+  | ({ until: Position } & Range)
+  /** Only the `last`-th entry from the head, or the earliest if there are fewer. None for 0. */
+  | { last: number }
+
+/** A channel at one instant. */
+export interface Snapshot {
+  /** The last entry's position, which is known even when that entry is gone; the origin, if there was none. */
+  head: Position
+  /** Once the channel has ended, `head` is the end, and this is the position before it. */
+  endedAfter: Position | undefined
+  /** How many entries are kept. */
+  length: number
+  /** Oldest first. */
+  entries: Entry[]
+}
+
+export interface FeedListener {
+  /** Entries with this tag were appended to the channel. */
+  appended(channel: string, tag: string): void
+  /** Appends to the channels that `affects` picks may have gone unannounced, or been undone. */
+  interrupted(affects: (channel: string) => boolean): void
+}
+
+/**
+ * Where channels live. Every failure is a `TidewireError`, and every call settles within seconds.
+ *
+ * The store keeps the chain and does not judge it: `channels/continuity.ts` decides what is a gap.
+ */
+export interface Store {
+  /** Whether calls can be expected to succeed just now. */
+  readonly ready: boolean
+
+  /**
+   * Applies each append whole or not at all, and announces it on the feed. There is no order between the
+   * appends of one call. Ending a channel again is a duplicate; any other append to it is `channel_ended`.
+   * Failures are returned in place, each with its `outcome`.
+   */
+  append(appends: Append[]): Promise<(Appended | TidewireError)[]>
+
+  /**
+   * One atomic read of the primary, begun after this call. It makes the channel if there is none, so that an
+   * empty channel has a position too, and counts as a use that keeps the channel alive.
+   */
+  read(channel: Channel, query: Query): Promise<Snapshot>
+
+  /** From now on every append, by any gateway, leads to `appended` or is covered by `interrupted`. */
+  watch(listener: FeedListener): void
+
+  close(): Promise<void>
+}

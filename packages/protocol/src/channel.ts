@@ -1,0 +1,36 @@
+import { quote, TidewireError } from './errors.js'
+import { LIMITS } from './limits.js'
+
+function flawOf(name: unknown): string | undefined {
+  if (typeof name !== 'string') return 'must be a string'
+  if (name === '' || name === '.' || name === '..') return 'cannot be empty, "." or ".."'
+  if (name.includes('*')) return 'cannot contain "*"'
+  if (/[\p{Cc}\p{Cs}]/u.test(name)) return 'cannot contain control characters or lone surrogates'
+  // A UTF-16 unit is at most three bytes, so most names need no encoding.
+  if (name.length * 3 > LIMITS.channelBytes && new TextEncoder().encode(name).length > LIMITS.channelBytes) {
+    return `cannot be longer than ${LIMITS.channelBytes} UTF-8 bytes`
+  }
+  return undefined
+}
+
+/** Throws `invalid_channel` unless `name` can name a channel. */
+export function assertChannel(name: unknown): asserts name is string {
+  const flaw = flawOf(name)
+  if (flaw) throw new TidewireError('invalid_channel', `A channel name ${flaw}, but got ${quote(name)}.`)
+}
+
+/** Whether `pattern`, in which `*` stands for any run of characters, covers `channel`. Never backtracks. */
+export function matchesPattern(pattern: string, channel: string): boolean {
+  if (pattern === '*') return true
+  const [first = '', ...parts] = pattern.split('*')
+  const last = parts.pop()
+  if (last === undefined) return pattern === channel
+  if (!channel.startsWith(first)) return false
+  let offset = first.length
+  for (const part of parts) {
+    const found = channel.indexOf(part, offset)
+    if (found < 0) return false
+    offset = found + part.length
+  }
+  return channel.length - last.length >= offset && channel.endsWith(last)
+}

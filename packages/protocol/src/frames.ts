@@ -1,0 +1,55 @@
+import type { ErrorBody } from './errors.js'
+import type { Cursor, From, Gap } from './messages.js'
+
+export const PROTOCOL_VERSION = 1
+
+/** Socket.IO's `path`, below the gateway's prefix. */
+export const SOCKET_PATH = '/v1/socket'
+
+/** Socket.IO's `auth`. A refusal is a `connect_error` whose `data` is an `ErrorBody`. */
+export interface Handshake {
+  version: number
+  token?: string
+  /**
+   * Credit for the whole connection, in bytes; unlimited when left out. Handed back as frames arrive,
+   * it bounds the data that can lie between a heartbeat and the client.
+   */
+  credit?: number
+}
+
+/** What a client sends: a Socket.IO event of this name, with this one argument. */
+export interface ClientFrames {
+  /** `id` is the client's choice, and is not used twice on one connection. `credit` is in bytes. */
+  subscribe: { id: number; channel: string; from?: From; credit: number; mustExist?: boolean }
+  unsubscribe: { id: number }
+  /** Adds to a subscription's credit or, without `id`, to the connection's. */
+  credit: { id?: number; bytes: number }
+  /** Replaces the connection's token. Each is answered, in order, by `authenticated` or an `error` without `id`. */
+  authenticate: { token?: string }
+  /** Answered by `alive`. */
+  probe: Record<string, never>
+}
+
+/** `suffix` completes the frame's `prefix` to the message's cursor. */
+export type FrameMessage = [
+  suffix: string,
+  timestamp: number,
+  data: unknown,
+  extra?: { sender?: string; encoding?: 'base64' },
+]
+
+/** What a gateway sends. Clients ignore frames and fields that they do not know. */
+export interface GatewayFrames {
+  /** The first frame of a connection. `expiresInMs` is relative, because clients' clocks are wrong. */
+  authenticated: { expiresInMs: number | null }
+  /** The first frame of a subscription: its starting point is fixed. */
+  subscribed: { id: number; cursor: Cursor }
+  /** `size` is what the frame took from both credits. */
+  messages: { id: number; size: number; prefix: string; messages: FrameMessage[] }
+  gap: { id: number } & Omit<Gap, 'channel'>
+  /** The channel has ended, and so has the subscription. */
+  end: { id: number; cursor: Cursor }
+  /** With `id`, that subscription is over. Without, the gateway closes the connection next. */
+  error: { id?: number } & ErrorBody
+  alive: Record<string, never>
+}

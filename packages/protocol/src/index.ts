@@ -1,0 +1,18 @@
+export { assertChannel, matchesPattern } from './channel.js'
+export { TidewireError, type ErrorBody, type ErrorCode, type Outcome } from './errors.js'
+export { PROTOCOL_VERSION, SOCKET_PATH } from './frames.js'
+export type { ClientFrames, FrameMessage, GatewayFrames, Handshake } from './frames.js'
+export { DEFAULT_LIMITS, LIMITS } from './limits.js'
+export type {
+  Cursor,
+  From,
+  Gap,
+  HistoryOptions,
+  JsonMessage,
+  JsonPage,
+  Message,
+  Page,
+  Published,
+  PublishOptions,
+  Result,
+} from './messages.js'

@@ -1,0 +1,15 @@
+// What client and gateway share but users do not need. It is bundled into both, and is no entry point.
+export {
+  compareIds,
+  decodeCursor,
+  encodeCursor,
+  EPOCH_LENGTH,
+  originOf,
+  samePosition,
+  TAG_LENGTH,
+} from './cursor.js'
+export type { Position } from './cursor.js'
+export { errorFromBody, quote } from './errors.js'
+export { Outbox, type Draft, type SendBatch } from './outbox.js'
+export { toPayload, type Payload } from './payload.js'
+export { backoffMs, randomText, systemRuntime, type Runtime } from './runtime.js'

@@ -1,0 +1,74 @@
+import type { ErrorBody } from './errors.js'
+
+/** Opaque and URL-safe: "just after this point of this channel". Within one history, cursors sort as strings. */
+export type Cursor = string
+
+/** Where reading starts. */
+export type From = (Cursor & {}) | 'latest' | 'earliest' | { last: number }
+
+export interface Message<T = unknown> {
+  channel: string
+  cursor: Cursor
+  data: T
+  /** When the store took the message, in milliseconds since 1970. */
+  timestamp: number
+  /** The `sub` of the token that published it. */
+  sender?: string
+}
+
+/** Messages were, or may have been, lost here. */
+export interface Gap {
+  channel: string
+  /** An open set: treat a reason that you do not know like `'reset'`. */
+  reason: 'trimmed' | 'reset' | (string & {})
+  /** How many were lost, or `null` when that cannot be known. */
+  missed: number | null
+  /** Where reading goes on. */
+  cursor: Cursor
+}
+
+export interface Page<T = unknown> {
+  /** Oldest first. */
+  messages: Message<T>[]
+  /** Pass it as `from` for the next page, or as `before` when paging backwards. */
+  cursor: Cursor
+  /** A gap before the first message. */
+  gap: Gap | null
+  hasMore: boolean
+  /** The page reaches the channel's end. */
+  ended: boolean
+}
+
+export interface HistoryOptions {
+  /** Defaults to `{ last: 100 }`. */
+  from?: From
+  /** Pages backwards, leaving out this cursor's message. */
+  before?: Cursor
+  limit?: number
+}
+
+export interface PublishOptions {
+  /** A second publish with this key, by this sender to this channel, is not stored again. */
+  idempotencyKey?: string
+  /** Defaults to 30,000. */
+  timeoutMs?: number
+  signal?: AbortSignal
+}
+
+export interface Published {
+  cursor: Cursor
+  /** The message had been stored before, under the same key. */
+  duplicate: boolean
+}
+
+/** A message in an HTTP reply. With `encoding`, `data` is a string that stands for bytes. */
+export interface JsonMessage extends Message {
+  encoding?: 'base64'
+}
+
+export interface JsonPage extends Page {
+  messages: JsonMessage[]
+}
+
+/** One of the `results` of a batch. */
+export type Result<T> = T | { error: ErrorBody }

@@ -1,0 +1,317 @@
+import { assertChannel } from './channel.js'
+import { quote, TidewireError, type Outcome } from './errors.js'
+import { DEFAULT_LIMITS, LIMITS } from './limits.js'
+import type { Published, PublishOptions } from './messages.js'
+import { toPayload, type Payload } from './payload.js'
+import { backoffMs, randomText, type Runtime } from './runtime.js'
+
+export interface Draft {
+  channel: string
+  payload: Payload
+  idempotencyKey?: string
+}
+
+/**
+ * Makes one attempt at a batch, and answers for each draft in order. Under the same `key`, a channel's drafts
+ * are the same again, or the first few of them. An error without `outcome` counts as `'unknown'`. A batch that
+ * is rejected whole as `too_large` is tried again in smaller ones.
+ */
+export type SendBatch = (drafts: Draft[], key: string) => Promise<(Published | TidewireError)[]>
+
+interface Call extends Draft {
+  lane: Lane
+  /** An upper bound on its share of a request. */
+  size: number
+  deadline: number
+  settled: boolean
+  inFlight: boolean
+  /** An earlier attempt may have stored it. */
+  doubtful: boolean
+  lastError?: TidewireError
+  resolve(result: Published): void
+  reject(error: TidewireError): void
+  unlisten?: () => void
+}
+
+/** One channel's unsettled calls, in order. While `busy`, its first ones are in a batch and the rest wait. */
+interface Lane {
+  channel: string
+  calls: Call[]
+  busy: boolean
+}
+
+const DEFAULT_TIMEOUT_MS = 30_000
+const MAX_QUEUED_CALLS = 100_000
+const MAX_QUEUED_SIZE = 256 * 1_048_576
+/** Batches that are being retried hold up their own channels only, until there are this many. */
+const MAX_BATCHES = 4
+/** Failures that pass by themselves. Refusals such as `rate_limited` are the caller's to handle. */
+const PASSING = ['unavailable', 'timeout', 'internal']
+
+/** Turns `publish` calls into idempotent batches: one in flight while the next gathers, in order per channel. */
+export class Outbox {
+  readonly #send: SendBatch
+  readonly #runtime: Runtime
+  readonly #lanes = new Map<string, Lane>()
+  readonly #backoffs = new Set<() => void>()
+  #queuedCalls = 0
+  #queuedSize = 0
+  #batchCalls: number = DEFAULT_LIMITS.maxBatchMessages
+  #batches = 0
+  /** A batch is about to leave, or is on its first attempt. */
+  #leading = false
+  /** One timer serves every call: it is set for the earliest deadline. */
+  #alarm?: { at: number; cancel(): void }
+  #closed = false
+  #onEmpty: (() => void)[] = []
+
+  constructor(send: SendBatch, runtime: Runtime) {
+    this.#send = send
+    this.#runtime = runtime
+  }
+
+  publish(channel: string, data: unknown, options: PublishOptions = {}): Promise<Published> {
+    return new Promise((resolve, reject) => {
+      try {
+        this.#enqueue(channel, data, options, resolve, reject)
+      } catch (error) {
+        reject(error instanceof TidewireError ? withOutcome(error, 'not-stored') : error)
+      }
+    })
+  }
+
+  /** Runs `task` once the calls made so far on `channel` have settled; it gets the error if one of them failed. */
+  afterQueued(channel: string, task: (error?: TidewireError) => void): void {
+    const last = this.#lanes.get(channel)?.calls.findLast((call) => !call.settled)
+    if (!last) return task()
+    const { resolve, reject } = last
+    last.resolve = (result) => (resolve(result), task())
+    last.reject = (error) => (reject(error), task(error))
+  }
+
+  /** Refuses new calls, gives those already made `graceMs` to settle, and fails the rest. */
+  async close(graceMs: number): Promise<void> {
+    this.#closed = true
+    if (this.#queuedCalls === 0) return
+    const cancel = this.#runtime.after(graceMs, () => {
+      const error = new TidewireError('closed', 'Closed before the publish was confirmed.')
+      for (const { calls } of this.#lanes.values()) for (const call of calls) this.#fail(call, error)
+    })
+    await new Promise<void>((resolve) => this.#onEmpty.push(resolve))
+    cancel()
+  }
+
+  #enqueue(
+    channel: string,
+    data: unknown,
+    { idempotencyKey, timeoutMs = DEFAULT_TIMEOUT_MS, signal }: PublishOptions,
+    resolve: Call['resolve'],
+    reject: Call['reject'],
+  ): void {
+    if (this.#closed) throw new TidewireError('closed', 'Cannot publish after close().')
+    if (signal?.aborted) throw aborted(signal)
+    assertChannel(channel)
+    assertOptions(idempotencyKey, timeoutMs)
+    const payload = toPayload(data)
+    const size = 64 + 3 * (payload.length + channel.length + (idempotencyKey?.length ?? 0))
+    if (this.#queuedCalls >= MAX_QUEUED_CALLS || this.#queuedSize >= MAX_QUEUED_SIZE) {
+      const message = `The publish queue is full, with ${this.#queuedCalls} unconfirmed calls. Await some of them first.`
+      throw new TidewireError('backlog_full', message)
+    }
+    let lane = this.#lanes.get(channel)
+    if (!lane) this.#lanes.set(channel, (lane = { channel, calls: [], busy: false }))
+    const deadline = this.#runtime.now() + timeoutMs
+    const call: Call = {
+      channel,
+      payload,
+      idempotencyKey,
+      lane,
+      size,
+      deadline,
+      settled: false,
+      inFlight: false,
+      doubtful: false,
+      resolve,
+      reject,
+    }
+    if (signal) {
+      const abort = () => this.#fail(call, aborted(signal))
+      signal.addEventListener('abort', abort)
+      call.unlisten = () => signal.removeEventListener('abort', abort)
+    }
+    lane.calls.push(call)
+    this.#queuedCalls++
+    this.#queuedSize += size
+    this.#setAlarm(deadline)
+    this.#schedule()
+  }
+
+  #schedule(): void {
+    if (this.#leading || this.#batches >= MAX_BATCHES || this.#queuedCalls === 0) return
+    this.#leading = true
+    queueMicrotask(() => {
+      const batch = this.#gather()
+      if (batch.length > 0) void this.#deliver(batch)
+      else this.#leading = false
+    })
+  }
+
+  #gather(): Call[] {
+    const batch: Call[] = []
+    let size = 0
+    for (const lane of this.#lanes.values()) {
+      if (lane.busy) continue
+      for (const call of lane.calls) {
+        size += call.size
+        if (batch.length >= this.#batchCalls || (batch.length > 0 && size > DEFAULT_LIMITS.maxRequestBytes))
+          return batch
+        lane.busy = true
+        batch.push(call)
+      }
+    }
+    return batch
+  }
+
+  async #deliver(batch: Call[]): Promise<void> {
+    const key = randomText(this.#runtime, 25)
+    this.#batches++
+    for (let attempts = 1; batch.length > 0; attempts++) {
+      const retries = await this.#attempt(batch, key)
+      this.#release(batch, retries)
+      if (attempts === 1) this.#leading = false
+      this.#schedule()
+      if (retries.length > 0) await this.#backOff(attempts)
+      batch = retries.filter((call) => !call.settled)
+      this.#release(retries, batch)
+    }
+    this.#batches--
+    this.#schedule()
+  }
+
+  /** Settles what the attempt decided, and returns the calls to send again under the same key. */
+  async #attempt(batch: Call[], key: string): Promise<Call[]> {
+    for (const call of batch) call.inFlight = true
+    let results: (Published | TidewireError)[]
+    try {
+      results = await this.#send(batch, key)
+    } catch (cause) {
+      const error =
+        cause instanceof TidewireError ? cause : new TidewireError('internal', String(cause), { cause })
+      if (error.code === 'too_large' && batch.length > 1 && !batch.some((call) => call.doubtful)) {
+        // This gateway's limits are below the defaults. The calls go back to their lanes.
+        this.#batchCalls = batch.length >> 1
+        for (const call of batch) call.inFlight = false
+        return []
+      }
+      results = batch.map(() => error)
+    }
+    for (const [index, call] of batch.entries()) {
+      const result = results[index]!
+      call.inFlight = false
+      if ('cursor' in result) continue
+      call.doubtful ||= result.outcome !== 'not-stored'
+      call.lastError = result
+    }
+    for (const [index, call] of batch.entries()) {
+      const result = results[index]!
+      if (!('cursor' in result)) {
+        if (!PASSING.includes(result.code)) this.#fail(call, result)
+      } else if (this.#settle(call)) call.resolve(result)
+    }
+    return batch.filter((call) => !call.settled)
+  }
+
+  /** Frees the lanes of `calls`, except those of the calls that are `kept` for another attempt. */
+  #release(calls: Call[], kept: Call[]): void {
+    const lanes = new Set(calls.map((call) => call.lane))
+    for (const call of kept) lanes.delete(call.lane)
+    for (const lane of lanes) {
+      lane.busy = false
+      lane.calls = lane.calls.filter((call) => !call.settled)
+      // To the back of the line, so that a busy channel cannot fill every batch.
+      this.#lanes.delete(lane.channel)
+      if (lane.calls.length > 0) this.#lanes.set(lane.channel, lane)
+    }
+  }
+
+  #backOff(failures: number): Promise<void> {
+    return new Promise((resolve) => {
+      const finish = () => (cancel(), this.#backoffs.delete(finish), resolve())
+      const cancel = this.#runtime.after(backoffMs(this.#runtime, failures), finish)
+      this.#backoffs.add(finish)
+    })
+  }
+
+  /** Fails `first` and those behind it, which would otherwise be stored with a hole before them. */
+  #fail(first: Call, error: TidewireError): void {
+    if (first.settled) return
+    const { lane } = first
+    const behind = `An earlier publish to ${quote(lane.channel)} failed: ${error.message}`
+    for (const call of lane.calls.splice(lane.calls.indexOf(first))) {
+      const outcome = call.inFlight || call.doubtful ? 'unknown' : 'not-stored'
+      if (this.#settle(call))
+        call.reject(withOutcome(error, outcome, call === first ? error.message : behind))
+    }
+    if (!lane.busy && lane.calls.length === 0) this.#lanes.delete(lane.channel)
+  }
+
+  #settle(call: Call): boolean {
+    if (call.settled) return false
+    call.settled = true
+    call.unlisten?.()
+    this.#queuedSize -= call.size
+    if (--this.#queuedCalls === 0) {
+      // No timer may outlive the last call: it would keep the process alive.
+      this.#alarm?.cancel()
+      this.#alarm = undefined
+      for (const finish of [...this.#backoffs, ...this.#onEmpty.splice(0)]) finish()
+    }
+    return true
+  }
+
+  #setAlarm(at: number): void {
+    if (at >= (this.#alarm?.at ?? Infinity)) return
+    this.#alarm?.cancel()
+    this.#alarm = { at, cancel: this.#runtime.after(at - this.#runtime.now(), () => this.#expire()) }
+  }
+
+  #expire(): void {
+    const now = this.#runtime.now()
+    let next = Infinity
+    this.#alarm = undefined
+    for (const { calls } of this.#lanes.values()) {
+      const late = calls.find((call) => !call.settled && call.deadline <= now)
+      if (late) this.#fail(late, timedOut(late.lastError))
+      for (const call of calls) if (!call.settled) next = Math.min(next, call.deadline)
+    }
+    this.#setAlarm(next)
+  }
+}
+
+function assertOptions(key: unknown, timeoutMs: number): void {
+  const { idempotencyKeyLength: longest } = LIMITS
+  if (key !== undefined && (typeof key !== 'string' || key === '' || key.length > longest)) {
+    const message = `idempotencyKey must be a string of 1 to ${longest} characters, but got ${quote(key)}.`
+    throw new TidewireError('invalid_request', message)
+  }
+  if (typeof timeoutMs !== 'number' || !(timeoutMs > 0)) {
+    throw new TidewireError(
+      'invalid_request',
+      `timeoutMs must be a number above 0, but got ${quote(timeoutMs)}.`,
+    )
+  }
+}
+
+const withOutcome = (error: TidewireError, outcome: Outcome, message = error.message) =>
+  new TidewireError(error.code, message, { retryable: error.retryable, cause: error.cause, outcome })
+
+const aborted = (signal: AbortSignal) =>
+  new TidewireError('closed', 'The publish was aborted.', { cause: signal.reason })
+
+/** When the attempts were failing, their cause says more than "timeout" would. */
+const timedOut = (cause?: TidewireError) =>
+  new TidewireError(
+    cause?.code ?? 'timeout',
+    `The publish was not confirmed in time. ${cause?.message ?? ''}`.trim(),
+    { cause },
+  )

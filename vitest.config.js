@@ -1,0 +1,15 @@
+import { fileURLToPath } from 'node:url'
+import { defineConfig } from 'vitest/config'
+
+const source = (path) => fileURLToPath(new URL(`packages/${path}.ts`, import.meta.url))
+
+export default defineConfig({
+  resolve: {
+    alias: {
+      '@tidewire/protocol/internal': source('protocol/src/internal'),
+      '@tidewire/protocol': source('protocol/src/index'),
+      '@tidewire/client': source('client/src/index'),
+    },
+  },
+  test: { include: ['packages/*/src/**/*.test.{ts,tsx}'], testTimeout: 20_000, hookTimeout: 30_000 },
+})
