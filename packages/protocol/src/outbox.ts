@@ -1,13 +1,14 @@
 import { assertChannel } from './channel.js'
 import { quote, TidewireError, type Outcome } from './errors.js'
 import { DEFAULT_LIMITS, LIMITS } from './limits.js'
-import type { Published, PublishOptions } from './messages.js'
+import type { Cursor, Published, PublishOptions } from './messages.js'
 import { toPayload, type Payload } from './payload.js'
 import { backoffMs, randomText, type Runtime } from './runtime.js'
 
 export interface Draft {
   channel: string
-  payload: Payload
+  /** `null` ends the channel, and is alone in its batch. */
+  payload: Payload | null
   idempotencyKey?: string
 }
 
@@ -40,6 +41,7 @@ interface Lane {
   busy: boolean
 }
 
+const END = Symbol('end')
 const DEFAULT_TIMEOUT_MS = 30_000
 const MAX_QUEUED_CALLS = 100_000
 const MAX_QUEUED_SIZE = 256 * 1_048_576
@@ -71,22 +73,13 @@ export class Outbox {
   }
 
   publish(channel: string, data: unknown, options: PublishOptions = {}): Promise<Published> {
-    return new Promise((resolve, reject) => {
-      try {
-        this.#enqueue(channel, data, options, resolve, reject)
-      } catch (error) {
-        reject(error instanceof TidewireError ? withOutcome(error, 'not-stored') : error)
-      }
-    })
+    return this.#call(channel, data, options)
   }
 
-  /** Runs `task` once the calls made so far on `channel` have settled; it gets the error if one of them failed. */
-  afterQueued(channel: string, task: (error?: TidewireError) => void): void {
-    const last = this.#lanes.get(channel)?.calls.findLast((call) => !call.settled)
-    if (!last) return task()
-    const { resolve, reject } = last
-    last.resolve = (result) => (resolve(result), task())
-    last.reject = (error) => (reject(error), task(error))
+  /** Ends the channel, in its turn among the publishes. */
+  async end(channel: string): Promise<{ cursor: Cursor }> {
+    const { cursor } = await this.#call(channel, END, {})
+    return { cursor }
   }
 
   /** Refuses new calls, gives those already made `graceMs` to settle, and fails the rest. */
@@ -101,6 +94,16 @@ export class Outbox {
     cancel()
   }
 
+  #call(channel: string, data: unknown, options: PublishOptions): Promise<Published> {
+    return new Promise((resolve, reject) => {
+      try {
+        this.#enqueue(channel, data, options, resolve, reject)
+      } catch (error) {
+        reject(error instanceof TidewireError ? withOutcome(error, 'not-stored') : error)
+      }
+    })
+  }
+
   #enqueue(
     channel: string,
     data: unknown,
@@ -112,8 +115,8 @@ export class Outbox {
     if (signal?.aborted) throw aborted(signal)
     assertChannel(channel)
     assertOptions(idempotencyKey, timeoutMs)
-    const payload = toPayload(data)
-    const size = 64 + 3 * (payload.length + channel.length + (idempotencyKey?.length ?? 0))
+    const payload = data === END ? null : toPayload(data)
+    const size = 64 + 3 * ((payload?.length ?? 0) + channel.length + (idempotencyKey?.length ?? 0))
     if (this.#queuedCalls >= MAX_QUEUED_CALLS || this.#queuedSize >= MAX_QUEUED_SIZE) {
       const message = `The publish queue is full, with ${this.#queuedCalls} unconfirmed calls. Await some of them first.`
       throw new TidewireError('backlog_full', message)
@@ -162,11 +165,13 @@ export class Outbox {
     for (const lane of this.#lanes.values()) {
       if (lane.busy) continue
       for (const call of lane.calls) {
+        if (call.payload === null && batch.length > 0) return batch
         size += call.size
         if (batch.length >= this.#batchCalls || (batch.length > 0 && size > DEFAULT_LIMITS.maxRequestBytes))
           return batch
         lane.busy = true
         batch.push(call)
+        if (call.payload === null) return batch
       }
     }
     return batch
