@@ -1,0 +1,63 @@
+import { Outbox, systemRuntime, type Runtime } from '@tidewire/protocol/internal'
+import { HttpApi } from './http/api.js'
+import { readHead, readHistory } from './http/history.js'
+import type { Http } from './http/http.js'
+import { sendBatch } from './http/publish.js'
+import { invalid, resolveOptions } from './options.js'
+import { httpRequest } from './platform/node.js'
+import { Registry } from './registry.js'
+import { ChannelSubscription } from './subscription.js'
+import type { Transport } from './transports/transport.js'
+import type { Client, ClientOptions, Token } from './types.js'
+
+const CLOSE_GRACE_MS = 5000
+
+/** Everything through which a client touches the world. */
+export interface ClientParts {
+  runtime: Runtime
+  transport: Transport
+  http: Http
+  token?: Token
+}
+
+/** Makes a client. Nothing connects until it is used. */
+export function createClient(options: ClientOptions = {}): Client {
+  const { baseUrl, transport, token } = resolveOptions(options)
+  const http: Http = (request) => httpRequest(baseUrl(), request)
+  return assembleClient({ runtime: systemRuntime, transport, http, token })
+}
+
+export function assembleClient({ runtime, transport, http, token }: ClientParts): Client {
+  const registry = new Registry(runtime, transport, token)
+  const { connection } = registry
+  const api = new HttpApi(runtime, http, token)
+  const outbox = new Outbox((drafts, key) => sendBatch(api, drafts, key), runtime)
+  let closing: Promise<void> | undefined
+
+  async function close() {
+    registry.close()
+    api.stopReading()
+    await outbox.close(CLOSE_GRACE_MS)
+    api.close()
+  }
+
+  return {
+    get state() {
+      return connection.state
+    },
+    subscribe: (channel, options) => new ChannelSubscription(registry, channel, options),
+    publish: (channel, data, options) => outbox.publish(channel, data, options),
+    end: (channel) => outbox.end(channel),
+    head: (channel) => readHead(api, channel),
+    history: (channel, options) => readHistory(api, channel, options),
+    reauthenticate() {
+      api.forgetToken()
+      return connection.reauthenticate()
+    },
+    on(event, listener) {
+      if (event !== 'state' && event !== 'retry') throw invalid('event must be "state" or "retry"', event)
+      return connection.events[event].add(listener as (value: unknown) => void)
+    },
+    close: () => (closing ??= close()),
+  }
+}

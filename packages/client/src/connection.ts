@@ -1,0 +1,268 @@
+import { PROTOCOL_VERSION, TidewireError } from '@tidewire/protocol'
+import { backoffMs, errorFromBody, type Runtime } from '@tidewire/protocol/internal'
+import { Listeners } from './listeners.js'
+import { Timer } from './timer.js'
+import { renewalDelay, requestToken } from './tokens.js'
+import type { Frame, Link, Transport } from './transports/transport.js'
+import type { ClientState, Token } from './types.js'
+import { watchWake } from './wake.js'
+
+const CREDIT = 524_288
+const CONNECT_TIMEOUT_MS = 10_000
+const PROBE_TIMEOUT_MS = 5000
+const REAUTHENTICATE_TIMEOUT_MS = 30_000
+/** A link that lasts this long, or delivers a message, resets the backoff. */
+const PROVEN_MS = 2000
+/** Long enough to carry one link from a closed subscription to the next. */
+const LINGER_MS = 250
+/** A page that is put away freezes before this passes, and `pageshow` cuts it short. */
+const PAGE_AWAY_MS = 5000
+
+export interface ConnectionListener {
+  /** Frames can be sent, on a link that knows no subscription yet. */
+  up(): void
+  down(): void
+  frame(frame: Frame): void
+  /** Trying again would not help. The connection is idle. */
+  refused(error: TidewireError): void
+}
+
+/** A `reauthenticate()` call, which is answered by any token that was asked for `after` this many. */
+interface Waiter {
+  after: number
+  settle(error?: TidewireError): void
+}
+
+/**
+ * Keeps one authenticated link up while it is held. Nothing else reconnects.
+ *
+ *     idle ─► connecting ─► connected ◄─► reconnecting      any ─► idle | closed
+ */
+export class Connection {
+  readonly events = { state: new Listeners<ClientState>(), retry: new Listeners<TidewireError>() }
+  readonly #runtime: Runtime
+  readonly #transport: Transport
+  readonly #token: Token | undefined
+  readonly #listener: ConnectionListener
+  readonly #retry: Timer
+  /** Drops a link that owes an answer and stays silent. */
+  readonly #silence: Timer
+  readonly #renewal: Timer
+  readonly #linger: Timer
+  readonly #waiters = new Set<Waiter>()
+  #state: ClientState = 'idle'
+  #link?: Link
+  #failures = 0
+  #connectedAt = 0
+  /** Bytes that have arrived since the connection's credit was last handed back. */
+  #arrived = 0
+  #tokensAsked = 0
+  /** The numbers of the tokens that this link has sent and the gateway has yet to accept. */
+  #tokensSent: number[] = []
+  #cancelToken?: () => void
+  #stopWatching?: () => void
+
+  constructor(
+    runtime: Runtime,
+    transport: Transport,
+    token: Token | undefined,
+    listener: ConnectionListener,
+  ) {
+    this.#runtime = runtime
+    this.#transport = transport
+    this.#token = token
+    this.#listener = listener
+    this.#retry = new Timer(runtime)
+    this.#silence = new Timer(runtime)
+    this.#renewal = new Timer(runtime)
+    this.#linger = new Timer(runtime)
+  }
+
+  get state(): ClientState {
+    return this.#state
+  }
+
+  /** The link, once the gateway has accepted it. */
+  get link(): Link | undefined {
+    return this.#state === 'connected' ? this.#link : undefined
+  }
+
+  hold(): void {
+    this.#linger.clear()
+    if (this.#state !== 'idle') return
+    this.#stopWatching = watchWake(
+      this.#runtime,
+      () => this.#wake(),
+      () => this.#reconnectIn(PAGE_AWAY_MS),
+    )
+    this.#enter('connecting')
+    this.#connect()
+  }
+
+  release(): void {
+    if (this.#stopWatching) this.#linger.set(LINGER_MS, () => this.#stop('idle'))
+  }
+
+  close(): void {
+    this.#stop('closed', closed())
+  }
+
+  reauthenticate(): Promise<void> {
+    if (this.#state === 'closed') return Promise.reject(closed())
+    if (this.#state === 'idle') return Promise.resolve()
+    return new Promise((resolve, reject) => {
+      const settle = (error?: TidewireError) => {
+        cancelTimeout()
+        this.#waiters.delete(waiter)
+        if (error) reject(error)
+        else resolve()
+      }
+      const cancelTimeout = this.#runtime.after(REAUTHENTICATE_TIMEOUT_MS, () =>
+        settle(new TidewireError('timeout', 'No new token was accepted in time. The client keeps trying.')),
+      )
+      const waiter = { after: this.#tokensAsked, settle }
+      this.#waiters.add(waiter)
+      this.#renew()
+    })
+  }
+
+  #enter(state: ClientState): void {
+    if (state === this.#state) return
+    const wasUp = this.#state === 'connected'
+    this.#state = state
+    this.events.state.emit(state)
+    if (wasUp) this.#listener.down()
+    else if (state === 'connected') this.#listener.up()
+  }
+
+  #connect(): void {
+    this.#retry.clear()
+    this.#askForToken(
+      (token) => this.#open(token),
+      (error) => this.#failed(error),
+    )
+  }
+
+  #open(token: string | undefined): void {
+    this.#expectFrame(CONNECT_TIMEOUT_MS)
+    try {
+      this.#link = this.#transport(
+        { version: PROTOCOL_VERSION, token, credit: CREDIT },
+        { frame: (frame) => this.#receive(frame), closed: (error) => this.#failed(error) },
+      )
+    } catch (error) {
+      this.#failed(error as TidewireError)
+    }
+  }
+
+  #receive(frame: Frame): void {
+    this.#silence.clear()
+    const [name, body] = frame
+    if (name === 'authenticated') return this.#authenticated(body.expiresInMs)
+    // Even `unauthorized` is worth another try here, because the next link has a fresh token.
+    if (name === 'error' && body.id === undefined) return this.#backOff(errorFromBody(body))
+    if (name === 'messages') {
+      this.#failures = 0
+      this.#arrived += body.size
+      if (this.#arrived >= CREDIT / 2) {
+        this.#link?.send('credit', { bytes: this.#arrived })
+        this.#arrived = 0
+      }
+    }
+    this.#listener.frame(frame)
+  }
+
+  #authenticated(expiresInMs: number | null): void {
+    const accepted = this.#tokensSent.shift() ?? 0
+    for (const waiter of this.#waiters) if (accepted > waiter.after) waiter.settle()
+    // A newer token that is on its way will set the next renewal itself.
+    if (accepted === this.#tokensAsked && typeof expiresInMs === 'number') {
+      this.#renewal.set(renewalDelay(expiresInMs), () => this.#renew())
+    }
+    if (this.#state !== 'connected') this.#connectedAt = this.#runtime.now()
+    this.#enter('connected')
+  }
+
+  #renew(failures = 0): void {
+    const { link } = this
+    // Cookies travel only with a new link.
+    if (!link || !this.#token) {
+      this.#reconnectIn(0)
+      return this.#connect()
+    }
+    this.#renewal.clear()
+    this.#askForToken(
+      (token) => link.send('authenticate', { token }),
+      (error) => {
+        if (!error.retryable) return this.#failed(error)
+        this.events.retry.emit(error)
+        this.#renewal.set(backoffMs(this.#runtime, failures + 1), () => this.#renew(failures + 1))
+      },
+    )
+  }
+
+  #askForToken(send: (token: string | undefined) => void, onError: (error: TidewireError) => void): void {
+    const number = ++this.#tokensAsked
+    const onToken = (token: string | undefined) => {
+      this.#tokensSent.push(number)
+      send(token)
+    }
+    this.#cancelToken?.()
+    this.#cancelToken = requestToken(this.#runtime, this.#token, onToken, onError)
+  }
+
+  #wake(): void {
+    if (this.#retry.pending) this.#connect()
+    else if (this.link && !this.#silence.pending) {
+      this.#expectFrame(PROBE_TIMEOUT_MS)
+      this.link.send('probe', {})
+    }
+  }
+
+  #expectFrame(ms: number): void {
+    this.#silence.set(ms, () =>
+      this.#backOff(new TidewireError('timeout', `The gateway was silent for ${ms} ms.`)),
+    )
+  }
+
+  #failed(error: TidewireError): void {
+    if (error.retryable) return this.#backOff(error)
+    this.#stop('idle', error)
+    this.#listener.refused(error)
+  }
+
+  #backOff(cause: TidewireError): void {
+    if (this.link && this.#runtime.now() - this.#connectedAt >= PROVEN_MS) this.#failures = 0
+    this.events.retry.emit(cause)
+    this.#reconnectIn(backoffMs(this.#runtime, ++this.#failures))
+  }
+
+  #reconnectIn(ms: number): void {
+    this.#dropLink()
+    this.#retry.set(ms, () => this.#connect())
+    if (this.#state === 'connected') this.#enter('reconnecting')
+  }
+
+  #stop(state: 'idle' | 'closed', error?: TidewireError): void {
+    this.#dropLink()
+    this.#retry.clear()
+    this.#linger.clear()
+    this.#stopWatching?.()
+    this.#stopWatching = undefined
+    this.#failures = 0
+    for (const waiter of this.#waiters) waiter.settle(error)
+    this.#enter(state)
+  }
+
+  #dropLink(): void {
+    this.#cancelToken?.()
+    this.#silence.clear()
+    this.#renewal.clear()
+    this.#link?.close()
+    this.#link = undefined
+    this.#tokensSent = []
+    this.#arrived = 0
+  }
+}
+
+const closed = () => new TidewireError('closed', 'The client is closed.')

@@ -1,0 +1,37 @@
+import { assertChannel } from '@tidewire/protocol'
+import type { Cursor, HistoryOptions, JsonMessage, JsonPage, Message, Page } from '@tidewire/protocol'
+import { assertFrom } from '../options.js'
+import { decodeBase64 } from '../platform/node.js'
+import { channelPath, type HttpApi } from './api.js'
+
+export async function readHead(api: HttpApi, channel: string): Promise<Cursor> {
+  const { cursor } = await readHistory(api, channel, { from: 'latest' })
+  return cursor
+}
+
+export async function readHistory<T>(
+  api: HttpApi,
+  channel: string,
+  { from, before, limit }: HistoryOptions = {},
+): Promise<Page<T>> {
+  assertChannel(channel)
+  // What is left out gets the gateway's default.
+  const query = new URLSearchParams()
+  if (from !== undefined && from !== null) {
+    assertFrom(from)
+    if (typeof from === 'string') query.set('from', from)
+    else query.set('last', String(from.last))
+  }
+  if (before !== undefined && before !== null) query.set('before', before)
+  if (limit !== undefined) query.set('limit', String(limit))
+  const page = await api.read<JsonPage>(
+    `${channelPath(channel)}/messages?${query.toString()}`,
+    (json) => Array.isArray(json.messages) && typeof json.cursor === 'string',
+  )
+  return { ...page, messages: page.messages.map(fromJson) as Message<T>[] }
+}
+
+function fromJson({ encoding, ...message }: JsonMessage): Message {
+  if (encoding === 'base64') message.data = decodeBase64(message.data as string)
+  return message
+}

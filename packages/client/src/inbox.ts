@@ -1,0 +1,82 @@
+import type { Gap, GatewayFrames, Message } from '@tidewire/protocol'
+import { decodeBase64 } from './platform/node.js'
+
+type Batch = GatewayFrames['messages']
+
+interface Node {
+  batch: Batch | undefined
+  gap: Gap | undefined
+  next: Node | undefined
+}
+
+/** What has arrived and the app has yet to take: a list of whole frames and the gaps between them. */
+export class Inbox<T> {
+  /** The credit that the frames here took. A frame counts until its last message is taken. */
+  bytes = 0
+  readonly #channel: string
+  #first?: Node
+  #last?: Node
+  /** Of the next message in the first frame. */
+  #index = 0
+
+  constructor(channel: string) {
+    this.#channel = channel
+  }
+
+  /** Whether a message is next. */
+  get hasMessage(): boolean {
+    return this.#first?.batch !== undefined
+  }
+
+  /** The gap that is next, if one is. */
+  get gap(): Gap | undefined {
+    return this.#first?.gap
+  }
+
+  /** `batch` holds at least one message. */
+  addBatch(batch: Batch): void {
+    this.bytes += batch.size
+    this.#append({ batch, gap: undefined, next: undefined })
+  }
+
+  addGap(gap: Gap): void {
+    this.#append({ batch: undefined, gap, next: undefined })
+  }
+
+  /** Only while `hasMessage`. */
+  take(): Message<T> {
+    const { prefix, messages } = this.#first!.batch!
+    const entry = messages[this.#index++]!
+    if (this.#index === messages.length) this.advance()
+    // By index: destructuring an array goes through its iterator, and this runs once per message.
+    const message = {
+      channel: this.#channel,
+      cursor: prefix + entry[0],
+      data: entry[2],
+      timestamp: entry[1],
+    } as Message
+    const extra = entry[3]
+    if (extra?.sender !== undefined) message.sender = extra.sender
+    if (extra?.encoding === 'base64') message.data = decodeBase64(message.data as string)
+    return message as Message<T>
+  }
+
+  /** Steps past the first frame or gap. */
+  advance(): void {
+    this.bytes -= this.#first?.batch?.size ?? 0
+    this.#index = 0
+    this.#first = this.#first?.next
+    if (!this.#first) this.#last = undefined
+  }
+
+  clear(): void {
+    this.#first = this.#last = undefined
+    this.bytes = this.#index = 0
+  }
+
+  #append(node: Node): void {
+    if (this.#last) this.#last.next = node
+    else this.#first = node
+    this.#last = node
+  }
+}

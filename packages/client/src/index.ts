@@ -1,0 +1,16 @@
+export { TidewireError } from '@tidewire/protocol'
+export type {
+  Cursor,
+  ErrorCode,
+  From,
+  Gap,
+  HistoryOptions,
+  Message,
+  Outcome,
+  Page,
+  Published,
+  PublishOptions,
+} from '@tidewire/protocol'
+export { createClient } from './client.js'
+export { configure, subscribe } from './default-client.js'
+export type { Client, ClientOptions, ClientState, SubscribeOptions, Subscription, Token } from './types.js'

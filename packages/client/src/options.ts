@@ -1,0 +1,61 @@
+import { LIMITS, TidewireError, type From } from '@tidewire/protocol'
+import { quote } from '@tidewire/protocol/internal'
+import { defaultUrl } from './platform/node.js'
+import type { Transport } from './transports/transport.js'
+import { webSocketTransport } from './transports/websocket.js'
+import type { ClientOptions, Token } from './types.js'
+
+export interface Settings {
+  /** The gateway's address, without a trailing slash. */
+  baseUrl: () => string
+  token: Token | undefined
+  transport: Transport
+}
+
+export const invalid = (rule: string, value: unknown) =>
+  new TidewireError('invalid_request', `${rule}, but got ${quote(value)}.`)
+
+export function resolveOptions(options: ClientOptions): Settings {
+  if (typeof options !== 'object') throw invalid('Options must be an object such as { url }', options)
+  const { url, token, transports = ['websocket', 'poll'] } = options
+  if (!Array.isArray(transports) || transports.some((name) => name !== 'websocket' && name !== 'poll')) {
+    throw invalid('transports must be a list of "websocket" and "poll"', String(transports))
+  }
+  if (!transports.includes('websocket')) {
+    throw invalid('transports must include "websocket", as this version cannot poll', String(transports))
+  }
+  // An address that depends on the page is worked out at first use: server rendering has no page.
+  let base = !url || isPath(url) ? undefined : parseUrl(url)
+  const baseUrl = () => (base ??= parseUrl(url || defaultUrl()))
+  return { baseUrl, token, transport: webSocketTransport(baseUrl) }
+}
+
+const isPath = (url: string) => /^\s*\//.test(url)
+
+function parseUrl(text: string | undefined): string {
+  if (!text) throw new TidewireError('invalid_request', 'No gateway address. Pass url, or set TIDEWIRE_URL.')
+  let url: URL | undefined
+  try {
+    url = new URL(text, isPath(text) ? globalThis.location?.href : undefined)
+  } catch {
+    // Reported below, with the other ways to be wrong.
+  }
+  if (url?.username || url?.password || url?.search) {
+    throw new TidewireError('invalid_request', 'url cannot hold credentials or a query. Pass token instead.')
+  }
+  if (!url || !/^https?:$/.test(url.protocol)) throw invalid('url must start with http:// or https://', text)
+  return url.origin + url.pathname.replace(/\/+$/, '')
+}
+
+/** Checks the shape alone. What is inside a cursor is the gateway's to judge. */
+export function assertFrom(from: From): void {
+  if (typeof from === 'string') {
+    if (from !== '' && from.length <= LIMITS.cursorLength) return
+    const message = `The cursor ${quote(from)} is malformed. Use one from this channel, "latest" or "earliest".`
+    throw new TidewireError('invalid_cursor', message)
+  }
+  if (from.last === undefined) throw invalid('from must be a cursor, "latest", "earliest" or { last }', from)
+  if (!Number.isInteger(from.last) || from.last < 0 || from.last > LIMITS.last) {
+    throw invalid(`last must be a whole number from 0 to ${LIMITS.last}`, from.last)
+  }
+}

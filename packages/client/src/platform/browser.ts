@@ -1,0 +1,39 @@
+// Takes the place of node.ts in the browser builds, and has the same exports.
+import { TidewireError } from '@tidewire/protocol'
+import type { HttpExchange, HttpRequest } from '../http/http.js'
+import { GlobalWebSocketEngine } from '../transports/global-websocket.js'
+
+/** A call takes only so many arguments. */
+const CHUNK_BYTES = 8192
+
+export const defaultUrl = (): string | undefined => globalThis.location?.origin
+
+export const webSocketEngine = (): typeof GlobalWebSocketEngine => GlobalWebSocketEngine
+
+export function encodeBase64(bytes: Uint8Array): string {
+  let binary = ''
+  for (let i = 0; i < bytes.length; i += CHUNK_BYTES) {
+    binary += String.fromCharCode(...bytes.subarray(i, i + CHUNK_BYTES))
+  }
+  return btoa(binary)
+}
+
+export function decodeBase64(text: string): Uint8Array {
+  const binary = atob(text)
+  const bytes = new Uint8Array(binary.length)
+  for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i)
+  return bytes
+}
+
+export function httpRequest(baseUrl: string, { method, path, headers, body }: HttpRequest): HttpExchange {
+  const controller = new AbortController()
+  const credentials = headers.authorization ? 'same-origin' : 'include'
+  const reply = fetch(baseUrl + path, { method, headers, body, credentials, signal: controller.signal })
+    .then(async (response) => ({ status: response.status, body: await response.text() }))
+    .catch((cause: unknown) => {
+      // `fetch` does not tell a connection that was refused from a reply that was lost.
+      const message = `The request to ${baseUrl} failed. Check the network, and that the gateway's origins allow this page.`
+      throw new TidewireError('unavailable', message, { cause, outcome: 'unknown' })
+    })
+  return { reply, abort: () => controller.abort() }
+}

@@ -1,0 +1,59 @@
+// The browser builds have browser.ts in this file's place. No other module may use Node's APIs.
+import http from 'node:http'
+import https from 'node:https'
+import type { TLSSocket } from 'node:tls'
+import { TidewireError } from '@tidewire/protocol'
+import { NodeWebSocket } from 'socket.io-client'
+import type { HttpExchange, HttpReply, HttpRequest } from '../http/http.js'
+import { GlobalWebSocketEngine } from '../transports/global-websocket.js'
+
+// Idle sockets keep no process alive, and are closed before a server's usual five seconds are up. One that
+// went stale anyway fails as any lost reply does, and the caller repeats the request under the same key.
+const AGENT_OPTIONS = { keepAlive: true, timeout: 4000 }
+const agents: { http?: http.Agent; https?: https.Agent } = {}
+
+/** A test's DOM has a `location`. */
+export const defaultUrl = (): string | undefined => process.env.TIDEWIRE_URL || globalThis.location?.origin
+
+export const webSocketEngine = (): typeof GlobalWebSocketEngine | typeof NodeWebSocket =>
+  'WebSocket' in globalThis ? GlobalWebSocketEngine : NodeWebSocket
+
+export const encodeBase64 = (bytes: Uint8Array): string =>
+  Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('base64')
+
+/** A copy, since a small Buffer is a view of a pool that holds other data. */
+export const decodeBase64 = (text: string): Uint8Array => new Uint8Array(Buffer.from(text, 'base64'))
+
+export function httpRequest(baseUrl: string, { method, path, headers, body }: HttpRequest): HttpExchange {
+  const url = baseUrl + path
+  const request = url.startsWith('https:')
+    ? https.request(url, { method, headers, agent: (agents.https ??= new https.Agent(AGENT_OPTIONS)) })
+    : http.request(url, { method, headers, agent: (agents.http ??= new http.Agent(AGENT_OPTIONS)) })
+  const reply = new Promise<HttpReply>((resolve, reject) => {
+    const fail = (cause: NodeJS.ErrnoException) => {
+      const neverConnected =
+        cause.code === 'ECONNREFUSED' ||
+        cause.syscall === 'connect' ||
+        cause.syscall === 'getaddrinfo' ||
+        (cause.code !== undefined &&
+          cause.code === String((request.socket as TLSSocket | null)?.authorizationError))
+      const message = `The request to ${baseUrl} failed (${cause.message || cause.code}).`
+      reject(
+        new TidewireError('unavailable', message, {
+          cause,
+          outcome: neverConnected ? 'not-stored' : 'unknown',
+        }),
+      )
+    }
+    request.on('error', fail).on('response', (response) => {
+      let text = ''
+      response
+        .setEncoding('utf8')
+        .on('data', (chunk: string) => (text += chunk))
+        .on('end', () => resolve({ status: response.statusCode!, body: text }))
+        .on('error', fail)
+    })
+  })
+  request.end(body)
+  return { reply, abort: () => void request.destroy() }
+}

@@ -1,0 +1,285 @@
+import {
+  assertChannel,
+  TidewireError,
+  type Cursor,
+  type From,
+  type Gap,
+  type Message,
+} from '@tidewire/protocol'
+import { backoffMs, errorFromBody, quote } from '@tidewire/protocol/internal'
+import { Inbox } from './inbox.js'
+import { assertFrom } from './options.js'
+import type { Member, Registry } from './registry.js'
+import { Timer } from './timer.js'
+import type { Frame } from './transports/transport.js'
+import type { SubscribeOptions, Subscription } from './types.js'
+
+/** The inbox and the gateway's credit together come to this many bytes. */
+const WINDOW = 524_288
+
+/**
+ *     detached ◄─► attached ─► draining ─► done
+ *
+ * Detached, it waits for a link, a retry or room in the inbox. Draining, nothing more will arrive, and the
+ * app has yet to reach the end or the error.
+ */
+type Phase =
+  | { name: 'detached' | 'done' }
+  | { name: 'attached'; id: number; credit: number }
+  | { name: 'draining'; failure?: { error: unknown } }
+
+/** A `next()` that is waiting. */
+interface Reader {
+  take(): unknown
+  resolve(result: IteratorResult<unknown>): void
+  reject(error: unknown): void
+}
+
+export class ChannelSubscription<T> implements Subscription<T>, Member {
+  readonly ready: Promise<void>
+  cursor: Cursor | undefined
+  ended = false
+  readonly #registry: Registry
+  readonly #channel: string
+  readonly #options: SubscribeOptions
+  readonly #inbox: Inbox<T>
+  readonly #retry: Timer
+  readonly #readers: Reader[] = []
+  readonly #abort = () => this.close()
+  #resolveReady!: () => void
+  #rejectReady!: (error: unknown) => void
+  #phase: Phase = { name: 'detached' }
+  /** Where to subscribe from. Once started, it is just after what has arrived, and so ahead of `cursor`. */
+  #from: From = 'latest'
+  #started = false
+  #mustExist: boolean
+  #failures = 0
+  #inGap = false
+
+  constructor(registry: Registry, channel: string, options: SubscribeOptions = {}) {
+    this.#registry = registry
+    this.#channel = channel
+    this.#options = { ...options }
+    this.#inbox = new Inbox(channel)
+    this.#retry = new Timer(registry.runtime)
+    this.#mustExist = Boolean(options.mustExist)
+    this.ready = new Promise((resolve, reject) => {
+      this.#resolveReady = resolve
+      this.#rejectReady = reject
+    })
+    // The loop reports the same failure, so an app need not look at `ready`.
+    this.ready.catch(() => {})
+    options.signal?.addEventListener('abort', this.#abort)
+    if (options.signal?.aborted) this.close()
+    else this.#start(options.from ?? 'latest')
+  }
+
+  [Symbol.asyncIterator](): this {
+    return this
+  }
+
+  next(): Promise<IteratorResult<Message<T>>> {
+    if (this.#inbox.hasMessage && this.#readers.length === 0 && !this.#registry.closed) {
+      return Promise.resolve({ value: this.#takeOne(), done: false })
+    }
+    return this.#read(this.#takeOne)
+  }
+
+  return(): Promise<IteratorReturnResult<undefined>> {
+    this.close()
+    return Promise.resolve({ value: undefined, done: true })
+  }
+
+  batches(): AsyncIterableIterator<Message<T>[]> {
+    const batches: AsyncIterableIterator<Message<T>[]> = {
+      [Symbol.asyncIterator]: () => batches,
+      next: () => this.#read(this.#takeAll),
+      return: () => this.return(),
+    }
+    return batches
+  }
+
+  close(): void {
+    if (this.cursor === undefined) {
+      this.#rejectReady(new TidewireError('closed', 'The subscription was closed before it was ready.'))
+    }
+    this.#enter({ name: 'done' })
+    this.#inbox.clear()
+    this.#serve()
+  }
+
+  async [Symbol.asyncDispose](): Promise<void> {
+    this.close()
+  }
+
+  linkUp(): void {
+    this.#request()
+  }
+
+  linkDown(): void {
+    this.#enter({ name: 'detached' })
+  }
+
+  fail(error: unknown, tell = true): void {
+    this.#rejectReady(error)
+    this.#enter({ name: 'draining', failure: { error } }, tell)
+    this.#serve()
+  }
+
+  receive([name, frame]: Frame): void {
+    if (this.#phase.name !== 'attached') return
+    switch (name) {
+      case 'subscribed':
+        if (!this.#started) this.cursor = this.#from = frame.cursor
+        this.#started = true
+        this.#mustExist = false
+        return this.#resolveReady()
+      case 'messages': {
+        const last = frame.messages.at(-1)
+        this.#phase.credit -= frame.size
+        this.#failures = 0
+        if (!last) return this.#request()
+        this.#from = frame.prefix + last[0]
+        this.#inbox.addBatch(frame)
+        return this.#serve()
+      }
+      case 'gap': {
+        const gap = {
+          channel: this.#channel,
+          reason: frame.reason,
+          missed: frame.missed,
+          cursor: frame.cursor,
+        }
+        if (!this.#options.onGap) return this.fail(gapError(gap))
+        this.#from = gap.cursor
+        this.#inbox.addGap(gap)
+        return this.#serve()
+      }
+      case 'end':
+        this.#enter({ name: 'draining' }, false)
+        return this.#serve()
+      case 'error': {
+        const error = errorFromBody(frame)
+        if (!error.retryable) return this.fail(error, false)
+        this.#enter({ name: 'detached' }, false)
+        this.#registry.connection.events.retry.emit(error)
+        return this.#retry.set(backoffMs(this.#registry.runtime, ++this.#failures), () => this.#request())
+      }
+    }
+  }
+
+  #enter(phase: Phase, tell = true): void {
+    if (this.#phase.name === 'attached') this.#registry.detach(this.#phase.id, tell)
+    this.#phase = phase
+    this.#retry.clear()
+    if (phase.name === 'draining' || phase.name === 'done') this.#registry.remove(this)
+    if (phase.name === 'done') this.#options.signal?.removeEventListener('abort', this.#abort)
+  }
+
+  #start(from: From): void {
+    this.#enter({ name: 'detached' })
+    this.#inbox.clear()
+    try {
+      assertChannel(this.#channel)
+      assertFrom(from)
+      this.#registry.add(this)
+    } catch (error) {
+      return this.fail(error)
+    }
+    this.#from = typeof from === 'string' ? from : { last: from.last }
+    this.#started = false
+    this.#request()
+  }
+
+  /** Asks the gateway for as much as the inbox has room for, by subscribing or by granting credit. */
+  #request(): void {
+    const phase = this.#phase
+    const room = WINDOW - this.#inbox.bytes
+    const { link } = this.#registry.connection
+    if (phase.name === 'attached' && room - phase.credit >= WINDOW / 2) {
+      const bytes = room - phase.credit
+      phase.credit = room
+      link?.send('credit', { id: phase.id, bytes })
+    } else if (phase.name === 'detached' && link && room > 0 && !this.#retry.pending) {
+      const request = {
+        channel: this.#channel,
+        from: this.#from,
+        credit: room,
+        mustExist: this.#mustExist || undefined,
+      }
+      this.#enter({ name: 'attached', id: this.#registry.attach(this, request), credit: room })
+    }
+  }
+
+  readonly #takeOne = (): Message<T> => {
+    const held = this.#inbox.bytes
+    const message = this.#inbox.take()
+    this.cursor = message.cursor
+    if (this.#inbox.bytes !== held) this.#request()
+    return message
+  }
+
+  readonly #takeAll = (): Message<T>[] => {
+    const messages = []
+    while (this.#inbox.hasMessage) messages.push(this.#takeOne())
+    return messages
+  }
+
+  #read<V>(take: () => V): Promise<IteratorResult<V>> {
+    // A draining subscription has left the registry, which therefore could not close it.
+    if (this.#registry.closed && this.cursor !== undefined) this.close()
+    return new Promise((resolve, reject) => {
+      this.#readers.push({ take, resolve, reject } as Reader)
+      this.#serve()
+    })
+  }
+
+  /** Answers waiting readers, in order, with whatever is next. */
+  #serve(): void {
+    while (this.#readers.length > 0) {
+      const phase = this.#phase
+      const { gap, hasMessage } = this.#inbox
+      if (gap) return void this.#crossGap(gap)
+      if (!hasMessage && phase.name !== 'draining' && phase.name !== 'done') return
+      const reader = this.#readers.shift()!
+      if (hasMessage) {
+        reader.resolve({ value: reader.take(), done: false })
+        continue
+      }
+      this.#enter({ name: 'done' })
+      if (phase.name === 'draining' && phase.failure) reader.reject(phase.failure.error)
+      else {
+        this.ended ||= phase.name === 'draining'
+        reader.resolve({ value: undefined, done: true })
+      }
+    }
+  }
+
+  /** The gap stays first in the inbox until `onGap` is through, and so holds back what lies behind it. */
+  async #crossGap(gap: Gap): Promise<void> {
+    if (this.#inGap) return
+    this.#inGap = true
+    const { cursor } = gap
+    try {
+      const answer = (await this.#options.onGap?.(gap)) as { from?: From | null } | undefined
+      if (this.#registry.closed) this.close()
+      if (this.#phase.name === 'done') return
+      const from = answer?.from ?? cursor
+      this.cursor = typeof from === 'string' && from !== 'latest' && from !== 'earliest' ? from : cursor
+      if (from === cursor) this.#inbox.advance()
+      else this.#start(from)
+    } catch (error) {
+      this.#inbox.clear()
+      if (this.#phase.name !== 'done') this.fail(error)
+    } finally {
+      this.#inGap = false
+    }
+    this.#serve()
+  }
+}
+
+function gapError(gap: Gap): TidewireError {
+  const loss = gap.missed === null ? 'may have lost messages' : `lost ${gap.missed} of its messages`
+  const message = `The subscription to ${quote(gap.channel)} ${loss} (${gap.reason}). Pass onGap to recover and go on.`
+  return new TidewireError('gap', message, { gap })
+}

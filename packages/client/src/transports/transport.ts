@@ -1,0 +1,22 @@
+import type { ClientFrames, GatewayFrames, Handshake, TidewireError } from '@tidewire/protocol'
+
+/** A frame from the gateway, with its name. */
+export type Frame = {
+  [Name in keyof GatewayFrames]: [name: Name, body: GatewayFrames[Name]]
+}[keyof GatewayFrames]
+
+/** Never called from within a call to the transport or its link, nor after `close()`. */
+export interface LinkListener {
+  /** In the order sent. The first is `authenticated`. */
+  frame(frame: Frame): void
+  /** The link is over. An error that is not `retryable` is the gateway's refusal of the handshake. */
+  closed(error: TidewireError): void
+}
+
+export interface Link {
+  send<Name extends keyof ClientFrames>(name: Name, body: ClientFrames[Name]): void
+  close(): void
+}
+
+/** Opens one link, and never another by itself. Throws a `TidewireError` if it cannot even try. */
+export type Transport = (handshake: Handshake, listener: LinkListener) => Link

@@ -1,0 +1,75 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+import type {
+  Cursor,
+  From,
+  Gap,
+  HistoryOptions,
+  Message,
+  Page,
+  Published,
+  PublishOptions,
+  TidewireError,
+} from '@tidewire/protocol'
+
+/** A JWT or an API key. A function is called before each connection, and ahead of the token's expiry. */
+export type Token = string | (() => string | Promise<string>)
+
+export interface ClientOptions {
+  /** The gateway's http(s) address; a path is a proxy's prefix. Defaults to the page's origin, or `TIDEWIRE_URL`. */
+  url?: string
+  /** Without one, a browser sends its cookies. */
+  token?: Token
+  /** Defaults to `['websocket', 'poll']`, and must include `'websocket'`. */
+  transports?: readonly ('websocket' | 'poll')[]
+}
+
+export type ClientState = 'idle' | 'connecting' | 'connected' | 'reconnecting' | 'closed'
+
+export interface SubscribeOptions {
+  /** Defaults to `'latest'`. */
+  from?: From
+  /**
+   * Runs at a gap's place in the order, and is awaited. Delivery goes on from `gap.cursor`, or from the
+   * `{ from }` that it returns. Without it, a gap makes the loop throw.
+   */
+  onGap?: ((gap: Gap) => { from: From } | Promise<{ from: From }>) | ((gap: Gap) => void)
+  /** Fail with `not_found` if nothing was ever published, or all of it has expired. */
+  mustExist?: boolean
+  /** Aborting closes the subscription. */
+  signal?: AbortSignal
+}
+
+export interface Subscription<T = unknown> extends AsyncIterableIterator<Message<T>>, AsyncDisposable {
+  /** The starting point is fixed: nothing published from now on is missed. */
+  readonly ready: Promise<void>
+  /** Just after the last message handed to the app. Set from `ready` on. */
+  readonly cursor: Cursor | undefined
+  /** The loop finished because the channel did. */
+  readonly ended: boolean
+  /** The same messages, in arrays of all that have arrived. */
+  batches(): AsyncIterable<Message<T>[]>
+  /** Ends the loop, without an error. */
+  close(): void
+}
+
+export interface Client {
+  /** Of the connection that subscriptions share. Publishing and history use HTTP, and leave it `'idle'`. */
+  readonly state: ClientState
+  /** Starts at the call, not at the first `next()`. */
+  subscribe<T = unknown>(channel: string, options?: SubscribeOptions): Subscription<T>
+  /** Stores `data`, a JSON value or bytes, once. Calls to one channel are stored in call order. */
+  publish(channel: string, data: unknown, options?: PublishOptions): Promise<Published>
+  /** Writes the channel's last entry, at which every subscriber's loop finishes. */
+  end(channel: string): Promise<{ cursor: Cursor }>
+  /** The cursor after the newest message. Take it, load a snapshot, then subscribe from it. */
+  head(channel: string): Promise<Cursor>
+  history<T = unknown>(channel: string, options?: HistoryOptions): Promise<Page<T>>
+  /** Asks `token` again, and resolves once the gateway has accepted the answer. Subscriptions go on. */
+  reauthenticate(): Promise<void>
+  /** Returns a function that removes the listener. */
+  on(event: 'state', listener: (state: ClientState) => void): () => void
+  /** Tells why the connection, its token or a subscription is about to be tried again. */
+  on(event: 'retry', listener: (cause: TidewireError) => void): () => void
+  /** Ends every subscription, and gives unconfirmed publishes five seconds. */
+  close(): Promise<void>
+}
