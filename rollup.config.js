@@ -100,7 +100,7 @@ function bundlesOf({ name, entries, commands = [], inlineInCommonJs = [], browse
       output: [output(`${dist}/browser`, 'es', '.js'), output(`${dist}/browser`, 'cjs', '.cjs')],
     },
     {
-      input: inputs(name, ['index'], '.js'),
+      input: join(packages, name, 'build/index.js'),
       external: [],
       plugins: [browserPlatform, ...plugins, nodeResolve({ browser: true }), terser({ module: true })],
       output: { file: join(packages, dist, 'tidewire.min.js'), format: 'es' },
