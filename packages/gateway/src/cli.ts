@@ -1,0 +1,17 @@
+import { createRequire } from 'node:module'
+import { Command } from 'commander'
+import { exitWith } from './cli/failure.js'
+import { definePublish } from './cli/publish.js'
+import { defineServe } from './cli/serve.js'
+import { defineTail } from './cli/tail.js'
+import { defineToken } from './cli/token.js'
+
+const { version } = createRequire(import.meta.url)('../package.json') as { version: string }
+
+const program = new Command('tidewire')
+  .description('Resumable real-time channels: every message once and in order, or a gap that says where not.')
+  .version(version)
+
+for (const define of [defineServe, definePublish, defineTail, defineToken]) define(program)
+
+await program.parseAsync().catch(exitWith)

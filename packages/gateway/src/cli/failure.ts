@@ -1,0 +1,21 @@
+import { TidewireError } from '@tidewire/protocol'
+
+/** Something the user can put right. It is shown as one line, with no stack. */
+export class CommandError extends Error {}
+
+export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
+
+/** What went wrong, and what to do about it from a command line. */
+export function explain(error: unknown): string {
+  const lacksToken = error instanceof TidewireError && error.code === 'unauthorized'
+  return messageOf(error) + (lacksToken ? ' Pass a valid --token, or set TIDEWIRE_TOKEN.' : '')
+}
+
+/** Reports `error` and exits. Any other kind of error is a bug, so it keeps its stack. */
+export function exitWith(error: unknown): void {
+  if (!(error instanceof CommandError || error instanceof TidewireError)) throw error
+  // A message may quote input, with its line breaks and escape sequences.
+  const line = explain(error).replaceAll(/\s*\p{Cc}+\s*/gu, ' ')
+  // Output that is still queued for a pipe would be lost by exiting at once.
+  process.stderr.write(`error: ${line}\n`, () => process.stdout.write('', () => process.exit(1)))
+}

@@ -1,0 +1,118 @@
+import { assertChannel, DEFAULT_LIMITS, TidewireError } from '@tidewire/protocol'
+import type { Cursor, Published, Result } from '@tidewire/protocol'
+import { errorFromBody, Outbox, quote, systemRuntime } from '@tidewire/protocol/internal'
+import type { Command } from 'commander'
+import { CommandError, explain, messageOf } from './failure.js'
+import { readLines, type Line } from './lines.js'
+import { Remote, withRemoteOptions, type RemoteFlags } from './remote.js'
+
+/** Publishes one message, given as JSON text. */
+type Publish = (json: string) => Promise<Published>
+
+/** Also drops a byte-order mark. */
+const utf8 = new TextDecoder('utf-8', { fatal: true })
+
+export function definePublish(program: Command): void {
+  const command = program
+    .command('publish')
+    .description('publish one message, or one per line of standard input')
+    .argument('<channel>')
+    .argument('[json]', 'the message; without it, standard input is read')
+    .option('--text', 'each message is a string, not JSON; a blank line is one too')
+  withRemoteOptions(command).action(run)
+}
+
+/** The SDK takes values, and parsing would round large integers. So the outbox carries JSON text as a string. */
+function publisher(remote: Remote, channel: string): Publish {
+  const head = `{"channel":${JSON.stringify(channel)},"data":`
+  const outbox = new Outbox(async (drafts, key) => {
+    const messages = drafts.map(({ payload }) => `${head}${JSON.parse(payload as string) as string}}`)
+    const post = { body: `{"messages":[${messages.join(',')}]}`, key }
+    const { results } = await remote.request<{ results: Result<Published>[] }>('/v1/publish', 'results', post)
+    return results.map((result) => ('error' in result ? errorFromBody(result.error) : result))
+  }, systemRuntime)
+  return (json) => outbox.publish(channel, json)
+}
+
+function checkJson(name: string, text: string): string {
+  const json = text.trim()
+  try {
+    JSON.parse(json)
+  } catch {
+    throw new CommandError(
+      `${name} is not JSON: ${quote(json)}. Correct it, or pass --text to send plain text.`,
+    )
+  }
+  return json
+}
+
+/** The line's message as JSON text, or `undefined` if it holds none. */
+function messageIn({ number, bytes }: Line, asText: boolean): string | undefined {
+  let text: string
+  try {
+    text = utf8.decode(bytes)
+  } catch {
+    throw new CommandError(`Line ${number} is not UTF-8. Convert the input, for example with iconv.`)
+  }
+  if (asText) return JSON.stringify(text)
+  return text.trim() === '' ? undefined : checkJson(`Line ${number}`, text)
+}
+
+const isInDoubt = (error: unknown) => error instanceof TidewireError && error.outcome === 'unknown'
+
+/** Publishes standard input, and stops at the first line that fails, so that what is stored has no hole. */
+async function publishLines(publish: Publish, asText: boolean) {
+  let published = 0
+  let cursor: Cursor | null = null
+
+  async function confirm(calls: Map<number, Promise<Published>>): Promise<void> {
+    const numbers = [...calls.keys()]
+    const results = await Promise.allSettled(calls.values())
+    for (const [index, result] of results.entries()) {
+      if (result.status === 'rejected') {
+        const lastInDoubt =
+          numbers[results.findLastIndex((each) => 'reason' in each && isInDoubt(each.reason))]
+        const doubt = lastInDoubt ? ` Lines ${numbers[index]} to ${lastInDoubt} may have been stored.` : ''
+        throw new CommandError(`Line ${numbers[index]} failed: ${explain(result.reason)}${doubt}`)
+      }
+      published++
+      cursor = result.value.cursor
+    }
+  }
+
+  try {
+    for await (const lines of readLines(process.stdin, DEFAULT_LIMITS.maxBatchMessages)) {
+      const calls = new Map<number, Promise<Published>>()
+      try {
+        for (const line of lines) {
+          const json = messageIn(line, asText)
+          if (json !== undefined) calls.set(line.number, publish(json))
+        }
+      } finally {
+        // The lines before a bad one are still published.
+        await confirm(calls)
+      }
+    }
+  } catch (error) {
+    const stored = published === 1 ? '1 message was' : `${published} messages were`
+    throw new CommandError(`${messageOf(error)} ${stored} stored before that.`)
+  }
+  return { published, cursor }
+}
+
+async function publishOne(publish: Publish, message: string, asText: boolean): Promise<Published> {
+  try {
+    return await publish(asText ? JSON.stringify(message) : checkJson('The message', message))
+  } catch (error) {
+    throw isInDoubt(error) ? new CommandError(`${explain(error)} The message may have been stored.`) : error
+  }
+}
+
+async function run(channel: string, message: string | undefined, flags: RemoteFlags & { text?: true }) {
+  assertChannel(channel)
+  const publish = publisher(new Remote(flags), channel)
+  const asText = flags.text ?? false
+  if (message === undefined && process.stdin.isTTY) console.error('Type one message per line. Ctrl-D ends.')
+  const result = message === undefined ? publishLines(publish, asText) : publishOne(publish, message, asText)
+  console.log(JSON.stringify(await result))
+}

@@ -1,0 +1,108 @@
+import { readFileSync } from 'node:fs'
+import { quote } from '@tidewire/protocol/internal'
+import { Option } from 'commander'
+import { CommandError, messageOf } from './failure.js'
+
+type Tree = Record<string, unknown>
+
+export interface SettingFlags {
+  config?: string
+  port?: string
+  host?: string
+  redis?: string
+}
+
+export interface Settings {
+  port: number
+  host: string
+  /** For `createGateway`, which checks them. */
+  options: Tree
+}
+
+/** A variable that is set but empty counts as unset, as templates and compose files leave them. */
+export const variable = (name: string) => process.env[`TIDEWIRE_${name}`]?.trim() || undefined
+
+export const configOption = () => new Option('--config <file>', 'a JSON config file (TIDEWIRE_CONFIG)')
+
+export const isTree = (value: unknown): value is Tree =>
+  typeof value === 'object' && value !== null && !Array.isArray(value)
+
+export function wholeNumber(name: string, value: unknown, max: number): number {
+  const number = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value
+  if (typeof number === 'number' && Number.isInteger(number) && number >= 0 && number <= max) return number
+  throw new CommandError(`${name} must be a whole number from 0 to ${max}, but got ${quote(value)}.`)
+}
+
+function readText(path: string): string {
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path))
+  } catch (error) {
+    const advice = 'Check the path, and that the file is saved as UTF-8.'
+    throw new CommandError(`Cannot read the config file ${path}: ${messageOf(error)}. ${advice}`)
+  }
+}
+
+/** The parser's message can quote the file, which may hold secrets, so only its position is passed on. */
+function whereParsingFailed(text: string, error: unknown): string {
+  const position = /at position (\d+)/.exec(messageOf(error))?.[1]
+  return position ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : ''
+}
+
+function readConfig(path: string): Tree {
+  const text = readText(path)
+  let config: unknown
+  try {
+    config = JSON.parse(text)
+  } catch (error) {
+    const advice = 'Look for a comment, a missing or trailing comma, or text that is not in double quotes.'
+    throw new CommandError(`The config file ${path} is not JSON${whereParsingFailed(text, error)}. ${advice}`)
+  }
+  if (!isTree(config)) {
+    throw new CommandError(`The config file ${path} must hold a JSON object, but holds ${quote(config)}.`)
+  }
+  if ('logger' in config) {
+    throw new CommandError(`The config file ${path} cannot set "logger". Use --log-level instead.`)
+  }
+  return config
+}
+
+function readVariables(): Tree {
+  const minReplicas = variable('MIN_REPLICAS')
+  return {
+    redis: variable('REDIS'),
+    keyPrefix: variable('KEY_PREFIX'),
+    minReplicas: minReplicas && wholeNumber('TIDEWIRE_MIN_REPLICAS', minReplicas, 100),
+    origins: variable('ORIGINS')?.match(/[^\s,]+/g),
+    auth: {
+      apiKey: variable('API_KEY'),
+      jwtSecret: variable('JWT_SECRET'),
+      jwksUrl: variable('JWKS_URL'),
+      jwtAudience: variable('JWT_AUDIENCE'),
+      jwtIssuer: variable('JWT_ISSUER'),
+    },
+  }
+}
+
+/** Lays what `over` defines on `under`. A wrong type in `under` is kept, to be reported. */
+function overlay(under: unknown, over: unknown): unknown {
+  if (!isTree(over)) return over ?? under
+  if (under !== undefined && !isTree(under)) return under
+  const merged = { ...under }
+  for (const [key, value] of Object.entries(over)) {
+    if (value !== undefined) merged[key] = overlay(merged[key], value)
+  }
+  return merged
+}
+
+/** A flag beats its variable, which beats the config file. */
+export function loadSettings(flags: SettingFlags): Settings {
+  const path = flags.config ?? variable('CONFIG')
+  const { port = 8080, host = '127.0.0.1', ...file } = path === undefined ? {} : readConfig(path)
+  if (typeof host !== 'string') throw new CommandError(`"host" must be a string, but got ${quote(host)}.`)
+  const portSource = flags.port !== undefined ? '--port' : variable('PORT') ? 'TIDEWIRE_PORT' : '"port"'
+  return {
+    port: wholeNumber(portSource, flags.port ?? variable('PORT') ?? port, 65_535),
+    host: flags.host ?? variable('HOST') ?? host,
+    options: [readVariables(), { redis: flags.redis }].reduce(overlay, file) as Tree,
+  }
+}

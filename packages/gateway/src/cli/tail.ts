@@ -1,0 +1,55 @@
+import { once } from 'node:events'
+import { assertChannel, LIMITS, type JsonMessage, type JsonPage, type Message } from '@tidewire/protocol'
+import { Option, type Command } from 'commander'
+import { Remote, withRemoteOptions, type RemoteFlags } from './remote.js'
+import { wholeNumber } from './settings.js'
+
+export function defineTail(program: Command): void {
+  const command = program
+    .command('tail')
+    .description("print a channel's messages as JSON lines; a gap goes to standard error")
+    .argument('<channel>')
+    .option('--from <from>', 'a cursor, "earliest" or "latest" (the default)')
+    .addOption(new Option('--last <n>', 'start with the last n messages').conflicts('from'))
+  withRemoteOptions(command).action(tail)
+}
+
+function toJson(message: Message): JsonMessage {
+  if (!(message.data instanceof Uint8Array)) return message
+  return { ...message, data: Buffer.from(message.data).toString('base64'), encoding: 'base64' }
+}
+
+function onOutputError(error: NodeJS.ErrnoException): void {
+  // The reader has had enough, as `head` does.
+  if (error.code === 'EPIPE') process.exit(0)
+  console.error(`error: Cannot write to standard output: ${error.message}.`)
+  process.exit(1)
+}
+
+async function tail(channel: string, flags: RemoteFlags & { from?: string; last?: string }): Promise<void> {
+  assertChannel(channel)
+  const from =
+    flags.last === undefined ? flags.from : { last: wholeNumber('--last', flags.last, LIMITS.last) }
+  const remote = new Remote(flags)
+  // The SDK would try a wrong address for ever. This also fixes where "latest" is, before the SDK has loaded.
+  const path = `/v1/channels/${encodeURIComponent(channel)}/messages?from=latest`
+  const { cursor: head } = await remote.request<JsonPage>(path, 'cursor')
+
+  const { createClient } = await import('@tidewire/client')
+  const client = createClient({ url: remote.url, token: remote.token })
+  const subscription = client.subscribe(channel, {
+    from: from ?? head,
+    onGap: (gap) => console.error(JSON.stringify({ gap })),
+  })
+  if (process.stderr.isTTY) client.on('state', (state) => state !== 'closed' && console.error(`(${state})`))
+  process.stdout.on('error', onOutputError)
+  try {
+    for await (const batch of subscription.batches()) {
+      const text = batch.map((message) => `${JSON.stringify(toJson(message))}\n`).join('')
+      // While this waits no credit is granted, so the gateway waits too.
+      if (!process.stdout.write(text)) await once(process.stdout, 'drain')
+    }
+  } finally {
+    await client.close()
+  }
+}

@@ -1,0 +1,58 @@
+import { quote } from '@tidewire/protocol/internal'
+import type { Command } from 'commander'
+import { CommandError } from './failure.js'
+import { configOption, isTree, loadSettings } from './settings.js'
+
+const GRANTS = {
+  subscribe: 'channels it may read',
+  publish: 'channels it may publish to',
+  consume: 'channels it may consume in a group',
+  inspect: 'channels it may list and inspect',
+  manage: 'channels it may end and manage',
+}
+
+type Grant = keyof typeof GRANTS
+type TokenFlags = { sub: string; ttl: string; config?: string } & Partial<Record<Grant, string[]>>
+
+const MIN_SECRET_LENGTH = 32
+const UNIT_SECONDS: Record<string, number> = { '': 1, s: 1, m: 60, h: 3600, d: 86_400 }
+
+export function defineToken(program: Command): void {
+  const command = program
+    .command('token')
+    .description('print a JWT, signed with TIDEWIRE_JWT_SECRET')
+    .requiredOption('--sub <id>', "the user; it becomes their messages' sender")
+  for (const [grant, meaning] of Object.entries(GRANTS)) command.option(`--${grant} <patterns...>`, meaning)
+  command
+    .option('--ttl <duration>', 'how long it is valid, such as 90s, 15m, 1h or 7d', '1h')
+    .addOption(configOption())
+    .addHelpText('after', "\nQuote a pattern, or the shell may expand it: --subscribe 'user:42:*'")
+    .action(printToken)
+}
+
+function toSeconds(ttl: string): number {
+  const [, amount, unit = ''] = /^(\d{1,9}) ?([smhd]?)$/.exec(ttl) ?? []
+  const seconds = Number(amount) * UNIT_SECONDS[unit]!
+  if (seconds > 0) return seconds
+  throw new CommandError(`--ttl must be a duration such as 90s, 15m, 1h or 7d, but got ${quote(ttl)}.`)
+}
+
+async function printToken({ sub, ttl, config, ...grants }: TokenFlags): Promise<void> {
+  if (sub === '') throw new CommandError("--sub is empty. Pass the user's ID.")
+  if (Object.keys(grants).length === 0) {
+    throw new CommandError("The token would allow nothing. Add a grant, such as --subscribe 'user:42:*'.")
+  }
+  const { auth } = loadSettings({ config }).options
+  const { jwtSecret, jwtAudience, jwtIssuer } = isTree(auth) ? auth : {}
+  if (typeof jwtSecret !== 'string' || jwtSecret.length < MIN_SECRET_LENGTH) {
+    throw new CommandError(
+      `Set TIDEWIRE_JWT_SECRET, or auth.jwtSecret in --config, to the gateway's secret of at least ${MIN_SECRET_LENGTH} characters.`,
+    )
+  }
+  const { SignJWT } = await import('jose')
+  const now = Math.floor(Date.now() / 1000)
+  const jwt = new SignJWT({ sub, iat: now, exp: now + toSeconds(ttl), tidewire: grants })
+  if (typeof jwtAudience === 'string') jwt.setAudience(jwtAudience)
+  if (typeof jwtIssuer === 'string') jwt.setIssuer(jwtIssuer)
+  console.log(await jwt.setProtectedHeader({ alg: 'HS256', typ: 'JWT' }).sign(Buffer.from(jwtSecret)))
+}
