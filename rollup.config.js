@@ -60,11 +60,24 @@ const browserPlatform = {
     id.endsWith('/platform/node.js') ? resolve(dirname(importer), dirname(id), 'browser.js') : null,
 }
 
+/** Under require(), socket.io-client loses its re-exports of Engine.IO's transports. Take them from their source. */
+const socketIoTransports = {
+  name: 'socket-io-transports',
+  transform: (code) =>
+    code.replaceAll(/(import \{[^}]*WebSocket[^}]*\} from )'socket\.io-client'/g, "$1'engine.io-client'"),
+}
+
 const executable = (commands) => ({
   name: 'executable',
   banner: (chunk) => (chunk.isEntry && commands.includes(chunk.name) ? '#!/usr/bin/env node' : ''),
   writeBundle: ({ dir }) => commands.forEach((command) => chmodSync(join(dir, `${command}.js`), 0o755)),
 })
+
+/** The types plugin drops library references, and few projects have this library yet. */
+const typesBanner = ({ moduleIds }) =>
+  moduleIds.some((id) => readFileSync(id, 'utf8').includes('Disposable'))
+    ? '/// <reference lib="esnext.disposable" />'
+    : ''
 
 /** An import that cannot be resolved is only a warning to Rollup, and a crash to a user. */
 function onwarn(warning, warn) {
@@ -74,7 +87,7 @@ function onwarn(warning, warn) {
 
 function bundlesOf({ name, entries, commands = [], inlineInCommonJs = [], browser = false }) {
   const dist = `${name}/dist`
-  const plugins = [workspace('.js'), rawText]
+  const plugins = [workspace('.js'), rawText, socketIoTransports]
   const bundles = [
     {
       input: inputs(name, [...entries, ...commands], '.js'),
@@ -90,7 +103,10 @@ function bundlesOf({ name, entries, commands = [], inlineInCommonJs = [], browse
     {
       input: inputs(name, entries, '.d.ts'),
       plugins: [workspace('.d.ts'), dts({ respectExternal: true })],
-      output: [output(dist, 'es', '.d.ts'), output(dist, 'es', '.d.cts')],
+      output: ['.d.ts', '.d.cts'].map((extension) => ({
+        ...output(dist, 'es', extension),
+        banner: typesBanner,
+      })),
     },
   ]
   const browserBundles = [
