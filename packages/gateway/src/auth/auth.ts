@@ -1,0 +1,87 @@
+import { createHash, timingSafeEqual } from 'node:crypto'
+import type { IncomingMessage } from 'node:http'
+import { TidewireError } from '@tidewire/protocol'
+import { explain } from '../explain.js'
+import type { Logger } from '../logger.js'
+import { FULL_ACCESS, grantsSchema, type Caller, type Grants } from './grants.js'
+import { createJwtVerifier, type JwtOptions } from './jwt.js'
+import { assertLocal, assertOrigin } from './origins.js'
+
+export type Authenticate = (
+  request: IncomingMessage,
+  token: string | undefined,
+) => Grants | null | undefined | Promise<Grants | null | undefined>
+
+export interface AuthOptions extends JwtOptions {
+  apiKey?: string
+  /** Asked about callers that neither the API key nor a JWT identifies. If it throws, the client tries again. */
+  authenticate?: Authenticate
+}
+
+const digest = (text: string) => createHash('sha256').update(text).digest()
+
+/** Decides who a request comes from. */
+export class Auth {
+  /** No means of authentication is configured, so everyone on this machine may do everything. */
+  readonly open: boolean
+  readonly hook: Authenticate | undefined
+  readonly #apiKey: Buffer | undefined
+  readonly #verifyJwt: ReturnType<typeof createJwtVerifier>
+  readonly #origins: string[] | undefined
+  readonly #logger: Logger
+
+  constructor(options: AuthOptions, origins: string[] | undefined, logger: Logger) {
+    this.#apiKey = options.apiKey === undefined ? undefined : digest(options.apiKey)
+    this.#verifyJwt = createJwtVerifier(options)
+    this.hook = options.authenticate
+    this.open = !this.#apiKey && !this.#verifyJwt && !this.hook
+    // A browser adds cookies to any site's requests, but never a token: only a hook makes other origins dangerous.
+    this.#origins = origins ?? (this.hook && [])
+    this.#logger = logger
+  }
+
+  /** Throws `forbidden` if the request comes from a place that is not served. */
+  assertSource(request: IncomingMessage): void {
+    if (this.open) assertLocal(request)
+    if (this.#origins) assertOrigin(request, this.#origins)
+  }
+
+  async identify(request: IncomingMessage, token: string | undefined): Promise<Caller> {
+    if (this.open || (token && this.#apiKey && timingSafeEqual(digest(token), this.#apiKey)))
+      return FULL_ACCESS
+    let refusal = new TidewireError(
+      'unauthorized',
+      token ? 'The token was refused.' : 'Credentials are needed: pass a token.',
+    )
+    if (token && this.#verifyJwt) {
+      try {
+        return await this.#verifyJwt(token)
+      } catch (error) {
+        refusal = error as TidewireError
+      }
+    }
+    const caller = this.hook && (await this.#ask(this.hook, request, token))
+    if (!caller) throw refusal
+    if ((caller.expiresAt ?? Infinity) <= Date.now())
+      throw new TidewireError('unauthorized', 'The credentials have expired.')
+    return caller
+  }
+
+  async #ask(
+    hook: Authenticate,
+    request: IncomingMessage,
+    token: string | undefined,
+  ): Promise<Caller | undefined> {
+    try {
+      const grants = await hook(request, token)
+      if (!grants) return undefined
+      const checked = grantsSchema.safeParse(grants)
+      if (!checked.success)
+        throw new Error(`It returned grants that are not valid: ${explain(checked.error)}`)
+      return checked.data
+    } catch (cause) {
+      this.#logger.error({ err: cause }, 'The authenticate hook failed')
+      throw new TidewireError('unavailable', 'The credentials cannot be checked just now.', { cause })
+    }
+  }
+}

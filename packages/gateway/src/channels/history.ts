@@ -1,0 +1,125 @@
+import { LIMITS, TidewireError, type HistoryOptions, type Page } from '@tidewire/protocol'
+import {
+  compareIds,
+  decodeCursor,
+  encodeCursor,
+  originOf,
+  quote,
+  samePosition,
+  type Position,
+} from '@tidewire/protocol/internal'
+import type { Channel, Range } from '../store/store.js'
+import { isMessage, type MessageEntry } from './batch.js'
+import { breakBetween, sequelOf, toGap } from './continuity.js'
+import type { Reads } from './reads.js'
+import { parseStart, startOfLast } from './start.js'
+
+/** A page whose payloads are still as they were stored. */
+export interface StoredPage extends Omit<Page, 'messages'> {
+  channel: string
+  messages: MessageEntry[]
+}
+
+const DEFAULT_LIMIT = 100
+const MAX_PAGE_BYTES = 4 * 1_048_576
+
+export async function readPage(
+  reads: Reads,
+  channel: Channel,
+  { from, before, limit }: HistoryOptions,
+): Promise<StoredPage> {
+  if (before !== undefined) {
+    if (from !== undefined)
+      throw new TidewireError('invalid_request', 'Pass either before, or from or last, but not both.')
+    return readBackwards(reads, channel, decodeCursor(channel.name, before), rangeOf(limit ?? DEFAULT_LIMIT))
+  }
+  const start = parseStart(channel.name, from ?? { last: Math.min(limit ?? DEFAULT_LIMIT, LIMITS.page) })
+  if (start !== 'earliest' && !('last' in start))
+    return readForwards(reads, channel, start, rangeOf(limit ?? DEFAULT_LIMIT))
+
+  const last = start === 'earliest' ? 0 : start.last
+  const range = rangeOf(limit ?? Math.min(LIMITS.page, Math.max(last, DEFAULT_LIMIT)))
+  const snapshot = await reads.read(channel, { last })
+  if (start === 'earliest') return readForwards(reads, channel, originOf(snapshot.head.epoch), range)
+  if (last > 0) return readForwards(reads, channel, startOfLast(snapshot), range)
+  return { ...emptyPage(channel, snapshot.head), ended: snapshot.endedAfter !== undefined }
+}
+
+function rangeOf(limit: number): Range {
+  if (Number.isInteger(limit) && limit >= 1 && limit <= LIMITS.page)
+    return { limit, maxBytes: MAX_PAGE_BYTES }
+  throw new TidewireError(
+    'invalid_request',
+    `limit must be a whole number from 1 to ${LIMITS.page}, but got ${quote(limit)}.`,
+  )
+}
+
+const emptyPage = ({ name }: Channel, position: Position): StoredPage => ({
+  channel: name,
+  messages: [],
+  cursor: encodeCursor(name, position),
+  gap: null,
+  hasMore: false,
+  ended: false,
+})
+
+async function readForwards(
+  reads: Reads,
+  channel: Channel,
+  after: Position,
+  range: Range,
+): Promise<StoredPage> {
+  const snapshot = await reads.read(channel, { after, ...range })
+  const { broken, entries } = sequelOf(after, snapshot)
+  let reached = entries.at(-1)?.position ?? broken?.resume ?? after
+  if (snapshot.endedAfter && samePosition(reached, snapshot.endedAfter)) reached = snapshot.head
+  const hasMore = !samePosition(reached, snapshot.head)
+  return {
+    ...emptyPage(channel, reached),
+    messages: entries.filter(isMessage),
+    gap: broken ? toGap(channel.name, broken) : null,
+    hasMore,
+    ended: !hasMore && snapshot.endedAfter !== undefined,
+  }
+}
+
+/** Reads two entries more than the page holds: the cursor's own, to confirm it, and one that shows what lies before. */
+async function readBackwards(
+  reads: Reads,
+  channel: Channel,
+  before: Position,
+  range: Range,
+): Promise<StoredPage> {
+  const { head, entries } = await reads.read(channel, {
+    until: before,
+    limit: range.limit + 2,
+    maxBytes: range.maxBytes,
+  })
+  const bytes = entries.reduce((sum, { payload }) => sum + Buffer.byteLength(payload ?? ''), 0)
+  // The cursor's own message may fill a page by itself.
+  if (entries.length === 1 && bytes >= range.maxBytes) {
+    return readBackwards(reads, channel, before, { ...range, maxBytes: bytes + 1 })
+  }
+  const page = emptyPage(channel, before)
+  const own = entries.at(-1)
+  if (
+    before.epoch !== head.epoch ||
+    compareIds(before, head) > 0 ||
+    (own && !samePosition(own.position, before))
+  ) {
+    return { ...page, gap: toGap(channel.name, { reason: 'reset', missed: null, resume: head }) }
+  }
+
+  let first = entries.length - 1
+  const floor = Math.max(0, first - range.limit)
+  while (first > floor && samePosition(entries[first]!.previous, entries[first - 1]!.position)) first--
+  const oldest = entries[first]
+  const hasMore = first > 0 || (bytes >= range.maxBytes && oldest !== undefined && oldest.previous.count > 0)
+  const lost = !hasMore && oldest && breakBetween(originOf(head.epoch), oldest.previous)
+  return {
+    ...emptyPage(channel, oldest?.position ?? before),
+    messages: entries.slice(first, -1).filter(isMessage),
+    gap: lost ? toGap(channel.name, lost) : null,
+    hasMore,
+  }
+}

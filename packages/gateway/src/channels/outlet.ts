@@ -1,0 +1,43 @@
+interface Waiter {
+  advance(): void
+}
+
+/** Each holds a page of history in memory. */
+const MAX_REPLAYS = 4
+
+/** One connection as its subscribers see it. Those that find it full take turns once it has room; nothing is queued for them. */
+export abstract class Outlet {
+  #waiting: Set<Waiter> | undefined
+  #replays = 0
+
+  /** Whether another frame may be sent now. Call `resume` when this turns true. */
+  abstract get hasRoom(): boolean
+
+  wait(waiter: Waiter): void {
+    ;(this.#waiting ??= new Set()).add(waiter)
+  }
+
+  forget(waiter: Waiter): void {
+    this.#waiting?.delete(waiter)
+  }
+
+  /** Takes a turn to read the store, which `endReplay` gives back, or else waits for one. */
+  beginReplay(waiter: Waiter): boolean {
+    if (this.#replays < MAX_REPLAYS) return ++this.#replays > 0
+    this.wait(waiter)
+    return false
+  }
+
+  endReplay(): void {
+    this.#replays--
+    this.resume()
+  }
+
+  resume(): void {
+    for (const waiter of this.#waiting ?? []) {
+      if (!this.hasRoom || this.#replays >= MAX_REPLAYS) return
+      this.forget(waiter)
+      waiter.advance()
+    }
+  }
+}

@@ -1,0 +1,48 @@
+import type { Runtime } from '@tidewire/protocol/internal'
+
+interface Flushable {
+  flush(): void
+}
+
+/** The rest after a flush, as a multiple of what that flush took. */
+const REST_FACTOR = 3
+const MAX_REST_MS = 20
+/** The clock counts whole milliseconds, so a flush of 1 ms may really have taken none. */
+const MIN_TIMED_MS = 2
+
+/**
+ * Decides when readers pass on what is new. Writing to a socket costs about the same however much is written,
+ * so under load the gateway rests between flushes and frames grow. When flushes are cheap it does not wait.
+ */
+export class Pacer {
+  readonly #runtime: Runtime
+  #due = new Set<Flushable>()
+  /** A flush is scheduled or running, or the rest after one has not passed. */
+  #busy = false
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime
+  }
+
+  request(reader: Flushable): void {
+    this.#due.add(reader)
+    if (this.#busy) return
+    this.#busy = true
+    queueMicrotask(() => this.#flush())
+  }
+
+  #flush(): void {
+    const due = this.#due
+    this.#busy = due.size > 0
+    if (!this.#busy) return
+    this.#due = new Set()
+    const start = this.#runtime.now()
+    for (const reader of due) reader.flush()
+    // Edges write in a microtask of their own, which is ahead of this one.
+    queueMicrotask(() => {
+      const took = this.#runtime.now() - start
+      if (took < MIN_TIMED_MS) this.#flush()
+      else this.#runtime.after(Math.min(MAX_REST_MS, took * REST_FACTOR), () => this.#flush())
+    })
+  }
+}

@@ -1,0 +1,202 @@
+import type { TidewireError } from '@tidewire/protocol'
+import {
+  backoffMs,
+  encodeCursor,
+  samePosition,
+  type Position,
+  type Runtime,
+} from '@tidewire/protocol/internal'
+import type { Channel, Entry, Snapshot } from '../store/store.js'
+import { allBatches, type Batch } from './batch.js'
+import { sequelOf, type Break } from './continuity.js'
+import type { Pacer } from './pacer.js'
+import type { Reads } from './reads.js'
+import { Window, type WindowBudget } from './window.js'
+
+/** What all readers of one gateway share. */
+export interface ReaderContext {
+  reads: Reads
+  pacer: Pacer
+  budget: WindowBudget
+  runtime: Runtime
+  /** The last follower has left. */
+  onIdle(reader: ChannelReader): void
+}
+
+export interface Follower {
+  /** Called once, with a snapshot that was taken after `join`. */
+  start(snapshot: Snapshot): void
+  /** The reader has moved. */
+  advance(): void
+  fail(error: TidewireError): void
+}
+
+/** A stretch of history from the store, for those who are behind the window. */
+export interface Replay {
+  broken: Break | undefined
+  batches: Batch[]
+  /** Set if nothing lies beyond it: the reader's `version` when the read began. */
+  completeAt: number | undefined
+  /** The position that was asked for is the channel's end. */
+  atEnd: boolean
+}
+
+const PAGE = { limit: 1000, maxBytes: 262_144 }
+
+/** Follows one channel's head for all of its subscribers, reading each entry once. */
+export class ChannelReader {
+  readonly channel: Channel
+  readonly context: ReaderContext
+  readonly window: Window
+  head: Position | undefined
+  ended = false
+  /** Changes whenever the store may have something new for a follower that is not at `head`. */
+  version = 0
+  /** How many times the head has been read, and when that last began. */
+  checks = 0
+  checkedAt = 0
+  readonly #followers = new Set<Follower>()
+  #joining: Set<Follower> | undefined
+  #replays: Map<string, Promise<Replay>> | undefined
+  #reading = false
+  #stale = false
+  #failures = 0
+  #cancelRetry: (() => void) | undefined
+
+  constructor(channel: Channel, context: ReaderContext) {
+    this.channel = channel
+    this.context = context
+    this.window = new Window(channel, context.budget)
+  }
+
+  get followers(): number {
+    return this.#followers.size
+  }
+
+  /** Nobody is served before a fresh read has confirmed the window, which may hold what a rollback has undone. */
+  join(follower: Follower): void {
+    this.#followers.add(follower)
+    ;(this.#joining ??= new Set()).add(follower)
+    this.check()
+  }
+
+  leave(follower: Follower): void {
+    this.#joining?.delete(follower)
+    if (!this.#followers.delete(follower) || this.#followers.size > 0) return
+    this.#cancelRetry?.()
+    this.window.clear()
+    this.context.onIdle(this)
+  }
+
+  /** Reads what follows the head. Calls during a read are answered together by the next. */
+  check(): void {
+    this.#stale = true
+    if (!this.#reading) void this.#read()
+  }
+
+  /** Stops trusting the window, because the store may have gone back. */
+  doubt(): void {
+    this.window.clear()
+    this.version++
+    this.check()
+  }
+
+  /**
+   * Takes entries straight from this gateway's own append, which saves reading them. `checks` is the count from
+   * before that append: a read since then may have seen a store that has lost them again.
+   */
+  offer(entries: Entry[], checks: number | undefined): void {
+    const continues = this.head && entries[0] && samePosition(entries[0].previous, this.head)
+    if (!continues || this.#reading || checks !== this.checks) return this.check()
+    this.#extend(entries)
+    this.context.pacer.request(this)
+  }
+
+  flush(): void {
+    for (const follower of this.#followers) follower.advance()
+    this.window.shrink()
+  }
+
+  /** Those at one position share a read: it began after that position existed, so its verdict holds for all. */
+  replay(after: Position): Promise<Replay> {
+    const key = encodeCursor('', after)
+    const replays = (this.#replays ??= new Map<string, Promise<Replay>>())
+    let replay = replays.get(key)
+    if (!replay) replays.set(key, (replay = this.#replay(after).finally(() => replays.delete(key))))
+    return replay
+  }
+
+  async #replay(after: Position): Promise<Replay> {
+    const { version } = this
+    const snapshot = await this.context.reads.read(this.channel, { after, ...PAGE })
+    const { broken, entries } = sequelOf(after, snapshot)
+    if (broken?.reason === 'reset') this.doubt()
+    const complete = samePosition(entries.at(-1)?.position ?? broken?.resume ?? after, snapshot.head)
+    return {
+      broken,
+      batches: allBatches(this.channel.name, entries),
+      completeAt: complete ? version : undefined,
+      atEnd: snapshot.endedAfter !== undefined && entries.length === 0,
+    }
+  }
+
+  async #read(): Promise<void> {
+    this.#reading = true
+    this.#cancelRetry?.()
+    while (this.#stale && this.#followers.size > 0) {
+      const joining = this.#joining ?? []
+      this.#joining = undefined
+      this.#stale = false
+      this.checks++
+      this.checkedAt = this.context.runtime.now()
+      let snapshot: Snapshot
+      try {
+        snapshot = await this.context.reads.read(
+          this.channel,
+          this.head ? { after: this.head, ...PAGE } : { last: 0 },
+        )
+      } catch (error) {
+        this.#recover(error as TidewireError, joining)
+        continue
+      }
+      if (this.#followers.size === 0) break
+      this.#failures = 0
+      this.#absorb(snapshot)
+      for (const follower of joining) follower.start(snapshot)
+    }
+    this.#reading = false
+  }
+
+  #absorb(snapshot: Snapshot): void {
+    const sequel = this.head && sequelOf(this.head, snapshot)
+    if (sequel && !sequel.broken) {
+      this.#extend(sequel.entries)
+      if (!samePosition(this.head!, snapshot.head)) this.#stale = true
+    } else {
+      // Followers find the break themselves, each from its own position.
+      this.window.clear()
+      this.head = snapshot.head
+      this.ended = snapshot.endedAfter !== undefined
+      this.version++
+    }
+    if (sequel) this.context.pacer.request(this)
+  }
+
+  #extend(entries: Entry[]): void {
+    const last = entries.at(-1)
+    if (!last) return
+    this.window.add(entries)
+    this.head = last.position
+    this.ended = last.payload === null
+    this.version++
+  }
+
+  #recover(error: TidewireError, joining: Iterable<Follower>): void {
+    if (!error.retryable) for (const follower of this.#followers) follower.fail(error)
+    for (const follower of joining)
+      if (this.#followers.has(follower)) (this.#joining ??= new Set()).add(follower)
+    if (this.#stale || this.#followers.size === 0) return
+    const { runtime } = this.context
+    this.#cancelRetry = runtime.after(backoffMs(runtime, ++this.#failures), () => this.check())
+  }
+}

@@ -1,0 +1,87 @@
+import type { Runtime } from '@tidewire/protocol/internal'
+import type { Append, Appended, Channel, Entry, FeedListener } from '../store/store.js'
+import { Pacer } from './pacer.js'
+import { ChannelReader, type ReaderContext } from './reader.js'
+import type { Reads } from './reads.js'
+
+const MAX_TICK_MS = 5000
+
+/** The readers of the channels that have subscribers here, and what wakes them. */
+export class Readers implements FeedListener {
+  readonly #readers = new Map<string, ChannelReader>()
+  readonly #context: ReaderContext
+  readonly #keepAliveMs: number
+  /** This gateway's appends in flight, by tag, with their reader's count of checks when they began. */
+  readonly #appending = new Map<string, number | undefined>()
+  #cancelTick: (() => void) | undefined
+
+  /** Each channel is read every `keepAliveMs` at least, so that its key lives as long as it has subscribers. */
+  constructor(reads: Reads, runtime: Runtime, keepAliveMs: number) {
+    this.#keepAliveMs = keepAliveMs
+    const onIdle = (reader: ChannelReader) => this.#remove(reader)
+    this.#context = { reads, runtime, pacer: new Pacer(runtime), budget: { bytes: 0 }, onIdle }
+  }
+
+  get counts(): { readers: number; subscribers: number } {
+    let subscribers = 0
+    for (const reader of this.#readers.values()) subscribers += reader.followers
+    return { readers: this.#readers.size, subscribers }
+  }
+
+  /** The caller must join the reader at once. */
+  open(channel: Channel): ChannelReader {
+    let reader = this.#readers.get(channel.name)
+    if (!reader) this.#readers.set(channel.name, (reader = new ChannelReader(channel, this.#context)))
+    this.#cancelTick ??= this.#scheduleTick()
+    return reader
+  }
+
+  appended(channel: string, tag: string): void {
+    const reader = this.#readers.get(channel)
+    if (reader && reader.head?.tag !== tag && !this.#appending.has(tag)) reader.check()
+  }
+
+  interrupted(affects: (channel: string) => boolean): void {
+    for (const [channel, reader] of this.#readers) if (affects(channel)) reader.doubt()
+  }
+
+  /** Until `endAppend`, the feed's word of this append is ignored: its own reply is on the way. */
+  beginAppend({ channel, tag }: Append): void {
+    this.#appending.set(tag, this.#readers.get(channel.name)?.checks)
+  }
+
+  endAppend(append: Append, appended: Appended | undefined): void {
+    const checks = this.#appending.get(append.tag)
+    this.#appending.delete(append.tag)
+    this.#readers.get(append.channel.name)?.offer(appended ? newEntries(append, appended) : [], checks)
+  }
+
+  #remove(reader: ChannelReader): void {
+    this.#readers.delete(reader.channel.name)
+    if (this.#readers.size > 0) return
+    this.#cancelTick?.()
+    this.#cancelTick = undefined
+  }
+
+  #scheduleTick(): () => void {
+    const { runtime } = this.#context
+    return runtime.after(Math.min(MAX_TICK_MS, this.#keepAliveMs), () => {
+      this.#cancelTick = this.#scheduleTick()
+      const overdue = runtime.now() - this.#keepAliveMs
+      for (const reader of this.#readers.values()) {
+        reader.window.age()
+        if (reader.checkedAt <= overdue) reader.check()
+      }
+    })
+  }
+}
+
+function newEntries({ entries, sender }: Append, { previous, results }: Appended): Entry[] {
+  const added: Entry[] = []
+  for (const [index, { position, duplicate }] of results.entries()) {
+    if (duplicate) continue
+    added.push({ position, previous, payload: entries[index]!.payload, sender })
+    previous = position
+  }
+  return added
+}

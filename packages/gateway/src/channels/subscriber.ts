@@ -1,0 +1,165 @@
+import { TidewireError, type Cursor, type Gap } from '@tidewire/protocol'
+import {
+  backoffMs,
+  encodeCursor,
+  originOf,
+  quote,
+  samePosition,
+  type Position,
+} from '@tidewire/protocol/internal'
+import type { Snapshot } from '../store/store.js'
+import type { Batch } from './batch.js'
+import { toGap } from './continuity.js'
+import type { Outlet } from './outlet.js'
+import type { ChannelReader, Follower, Replay } from './reader.js'
+import { startOfLast, type Start } from './start.js'
+
+/** Where an edge takes one subscription's events. `started` is the first; `ended` and `failed` are the last. */
+export interface Sink {
+  started(cursor: Cursor): void
+  /** Returns the credit that the batch took. */
+  messages(batch: Batch): number
+  gap(gap: Gap): void
+  ended(cursor: Cursor): void
+  failed(error: TidewireError): void
+}
+
+export interface SubscriberOptions {
+  start: Start
+  credit: number
+  mustExist?: boolean
+}
+
+/** A position and a credit. Slow, reconnecting and replaying subscribers are all just behind. */
+export class Subscriber implements Follower {
+  readonly #reader: ChannelReader
+  readonly #outlet: Outlet
+  readonly #sink: Sink
+  readonly #options: SubscriberOptions
+  #credit: number
+  #position: Position | undefined
+  /** The reader's version when the store last had nothing beyond `#position`. */
+  #completeAt: number | undefined
+  /** It is reading the store, or waiting to try that again. */
+  #busy = false
+  #failures = 0
+  #cancelRetry: (() => void) | undefined
+  #closed = false
+
+  constructor(reader: ChannelReader, outlet: Outlet, sink: Sink, options: SubscriberOptions) {
+    this.#reader = reader
+    this.#outlet = outlet
+    this.#sink = sink
+    this.#options = options
+    this.#credit = options.credit
+    reader.join(this)
+  }
+
+  get channel(): string {
+    return this.#reader.channel.name
+  }
+
+  grant(bytes: number): void {
+    this.#credit += bytes
+    this.advance()
+  }
+
+  close(): void {
+    this.#closed = true
+    this.#cancelRetry?.()
+    this.#outlet.forget(this)
+    this.#reader.leave(this)
+  }
+
+  fail(error: TidewireError): void {
+    if (this.#closed) return
+    this.close()
+    this.#sink.failed(error)
+  }
+
+  start({ head, length }: Snapshot): void {
+    const { start, mustExist } = this.#options
+    if (mustExist && length === 0) {
+      const message = `The channel ${quote(this.channel)} has no messages: none was published, or all have expired.`
+      this.fail(new TidewireError('not_found', message))
+    } else if (start === 'earliest') this.#begin(originOf(head.epoch))
+    else if (!('last' in start)) this.#begin(start)
+    else if (start.last === 0) this.#begin(head)
+    else {
+      const { channel, context } = this.#reader
+      context.reads.read(channel, start).then(
+        (snapshot) => this.#begin(startOfLast(snapshot)),
+        (error: TidewireError) => this.fail(error),
+      )
+    }
+  }
+
+  /** Sends whatever can be sent now. */
+  advance(): void {
+    const reader = this.#reader
+    while (this.#position && !this.#busy && !this.#closed) {
+      if (samePosition(this.#position, reader.head!)) return reader.ended ? this.#end() : undefined
+      if (this.#credit <= 0) return
+      if (!this.#outlet.hasRoom) return this.#outlet.wait(this)
+      const batch = reader.window.batchAfter(this.#position)
+      if (batch) this.#send(batch)
+      else if (this.#completeAt !== reader.version && this.#outlet.beginReplay(this))
+        void this.#replay(this.#position)
+      else return
+    }
+  }
+
+  #begin(position: Position): void {
+    if (this.#closed) return
+    this.#position = position
+    this.#sink.started(encodeCursor(this.channel, position))
+    this.advance()
+  }
+
+  async #replay(position: Position): Promise<void> {
+    this.#busy = true
+    const replay = await this.#reader
+      .replay(position)
+      .catch((error: TidewireError) => this.#retryLater(error))
+    if (replay) {
+      this.#busy = false
+      this.#failures = 0
+      // With no room it is read again later: holding on to it would be a queue.
+      if (!this.#closed && this.#outlet.hasRoom) this.#deliver(replay)
+    }
+    this.#outlet.endReplay()
+    this.advance()
+  }
+
+  #deliver({ broken, batches, completeAt, atEnd }: Replay): void {
+    if (broken) {
+      this.#position = broken.resume
+      this.#sink.gap(toGap(this.channel, broken))
+    }
+    for (const batch of batches) this.#send(batch)
+    this.#completeAt = completeAt
+    if (atEnd) this.#end()
+  }
+
+  #retryLater(error: TidewireError): undefined {
+    if (!error.retryable) this.fail(error)
+    if (this.#closed) return
+    const { runtime } = this.#reader.context
+    this.#cancelRetry = runtime.after(backoffMs(runtime, ++this.#failures), () => {
+      this.#busy = false
+      this.advance()
+    })
+  }
+
+  #send(batch: Batch): void {
+    this.#position = batch.last
+    this.#completeAt = undefined
+    if (batch.messages.length > 0) this.#credit -= this.#sink.messages(batch)
+    if (batch.ends) this.#end()
+  }
+
+  #end(): void {
+    this.close()
+    this.#sink.ended(encodeCursor(this.channel, this.#position!))
+  }
+}

@@ -1,0 +1,25 @@
+import type { Auth } from '../../auth/auth.js'
+import type { Caller } from '../../auth/grants.js'
+import type { Channels } from '../../channels/channels.js'
+import type { Logger } from '../../logger.js'
+import type { Limits } from '../../options.js'
+
+export interface HttpContext {
+  auth: Auth
+  channels: Channels
+  limits: Limits
+  logger: Logger
+  /** Why the gateway should get no traffic just now, if it should not. */
+  unready(): string | undefined
+}
+
+export interface ChannelRoute {
+  Params: { channel: string }
+}
+
+declare module 'fastify' {
+  interface FastifyRequest {
+    /** Set on every route that needs credentials, before its body is read. */
+    caller: Caller
+  }
+}

@@ -1,0 +1,59 @@
+import cors from '@fastify/cors'
+import { TidewireError } from '@tidewire/protocol'
+import { quote } from '@tidewire/protocol/internal'
+import fastify, { type FastifyInstance } from 'fastify'
+import type { HttpContext } from './context.js'
+import { createErrorHandler, sendError } from './errors.js'
+import { publishRoutes } from './publish-routes.js'
+import { readRoutes } from './read-routes.js'
+
+const bearerToken = (header: string | undefined) => header && /^Bearer +(.+)$/i.exec(header)?.[1]
+
+/** The HTTP routes, on no server: `mount.ts` hands requests to `app.routing`. */
+export async function createHttpEdge(context: HttpContext): Promise<FastifyInstance> {
+  const { auth, limits, logger } = context
+  const onError = createErrorHandler(limits.maxRequestBytes, logger)
+  // The router's own limit on a name would come out as a 404.
+  const app = fastify({
+    bodyLimit: limits.maxRequestBytes,
+    routerOptions: { maxParamLength: 16_384 },
+    frameworkErrors: onError,
+  })
+  app.setErrorHandler(onError)
+  app.setNotFoundHandler(({ method, url }, reply) => {
+    sendError(
+      reply,
+      new TidewireError('not_found', `There is no route ${method} ${quote(url.split('?')[0])}.`),
+    )
+  })
+  app.removeAllContentTypeParsers()
+  app.addContentTypeParser('*', { parseAs: 'buffer' }, (_, body, done) => done(null, body))
+
+  // Every origin may read replies, since one that is not allowed only ever gets the refusal below.
+  await app.register(cors, {
+    origin: true,
+    credentials: true,
+    maxAge: 7200,
+    methods: 'GET,POST,PUT,PATCH,DELETE',
+  })
+
+  app.get('/healthz', () => ({ status: 'ok' }))
+  app.get('/readyz', () => {
+    const reason = context.unready()
+    if (reason) throw new TidewireError('unavailable', reason)
+    return { status: 'ok' }
+  })
+
+  await app.register(async (guarded) => {
+    guarded.decorateRequest('caller')
+    guarded.addHook('onRequest', async (request, reply) => {
+      reply.header('cache-control', 'no-store')
+      auth.assertSource(request.raw)
+      request.caller = await auth.identify(request.raw, bearerToken(request.headers.authorization))
+    })
+    publishRoutes(guarded, context)
+    readRoutes(guarded, context)
+  })
+  await app.ready()
+  return app
+}

@@ -1,0 +1,24 @@
+// Replies and frames are joined as text, so that stored JSON is passed on as it came and never parsed again.
+import { encodeCursor, type Payload } from '@tidewire/protocol/internal'
+import type { MessageEntry } from '../channels/batch.js'
+import type { StoredPage } from '../channels/history.js'
+
+export const dataJson = (payload: Payload): string =>
+  typeof payload === 'string'
+    ? payload
+    : `"${Buffer.from(payload.buffer, payload.byteOffset, payload.length).toString('base64')}"`
+
+/** The fields that most messages lack, each with a comma before it. */
+export const extraJson = ({ sender, payload }: MessageEntry): string =>
+  (sender === undefined ? '' : `,"sender":${JSON.stringify(sender)}`) +
+  (typeof payload === 'string' ? '' : ',"encoding":"base64"')
+
+export function messageJson(channel: string, entry: MessageEntry): string {
+  const { position, payload } = entry
+  const cursor = encodeCursor(channel, position)
+  return `{"channel":${JSON.stringify(channel)},"cursor":"${cursor}","data":${dataJson(payload)},"timestamp":${position.ms}${extraJson(entry)}}`
+}
+
+export function pageJson({ channel, messages, ...rest }: StoredPage): string {
+  return `{"messages":[${messages.map((entry) => messageJson(channel, entry)).join(',')}],${JSON.stringify(rest).slice(1)}`
+}

@@ -1,0 +1,37 @@
+import type { Cursor, HistoryOptions, Message, Page, Published, PublishOptions } from '@tidewire/protocol'
+import { encodeCursor, Outbox, type Runtime } from '@tidewire/protocol/internal'
+import type { MessageEntry } from '../channels/batch.js'
+import type { Channels } from '../channels/channels.js'
+
+/** The calls that an embedding app makes in its own process. They have full access, and behave as on a client. */
+export interface LocalCalls {
+  publish(channel: string, data: unknown, options?: PublishOptions): Promise<Published>
+  end(channel: string): Promise<{ cursor: Cursor }>
+  head(channel: string): Promise<Cursor>
+  history<T = unknown>(channel: string, options?: HistoryOptions): Promise<Page<T>>
+}
+
+function toMessage<T>(channel: string, { position, payload, sender }: MessageEntry): Message<T> {
+  const data = (typeof payload === 'string' ? JSON.parse(payload) : payload.slice()) as T
+  return {
+    channel,
+    cursor: encodeCursor(channel, position),
+    data,
+    timestamp: position.ms,
+    ...(sender && { sender }),
+  }
+}
+
+export function createLocalEdge(channels: Channels, runtime: Runtime): { calls: LocalCalls; outbox: Outbox } {
+  const outbox = new Outbox((drafts, key) => channels.publish(drafts, { key }), runtime)
+  const calls: LocalCalls = {
+    publish: (channel, data, options) => outbox.publish(channel, data, options),
+    end: (channel) => outbox.end(channel),
+    head: async (channel) => (await channels.history(channel, { from: 'latest' })).cursor,
+    async history<T>(name: string, options: HistoryOptions = {}) {
+      const { channel, messages, ...page } = await channels.history(name, options)
+      return { messages: messages.map((entry) => toMessage<T>(channel, entry)), ...page }
+    },
+  }
+  return { calls, outbox }
+}

@@ -1,0 +1,81 @@
+import type { IncomingMessage, Server, ServerResponse } from 'node:http'
+import type { Duplex } from 'node:stream'
+import { Server as TlsServer } from 'node:tls'
+import { SOCKET_PATH } from '@tidewire/protocol'
+import type { FastifyInstance, HTTPMethods } from 'fastify'
+import type { SocketEdge } from './socket/socket-edge.js'
+
+export interface AttachOptions {
+  /** The path under which the gateway's routes lie, such as `/realtime`. */
+  prefix?: string
+  /** Whether to serve `/healthz`, `/readyz` and the other operations routes too. */
+  operations?: boolean
+}
+
+export interface Edges {
+  http: FastifyInstance
+  sockets: SocketEdge
+}
+
+const OPERATIONS = /^\/(?!v1\/)|^\/v1\/stats/
+const SOCKET = new RegExp(`^${SOCKET_PATH}/?(\\?|$)`)
+
+/**
+ * Takes the gateway's requests and upgrades from `server`, and returns a function that undoes it. They are taken
+ * at `emit`, because a listener cannot keep other listeners, earlier or later, from answering as well.
+ */
+export function mount(
+  server: Server,
+  { http, sockets }: Edges,
+  { prefix = '', operations = false }: AttachOptions,
+): () => void {
+  const base = prefix.replace(/^\/*/, '/').replace(/\/+$/, '')
+  const pathOf = ({ url = '' }: IncomingMessage) =>
+    url.startsWith(`${base}/`) ? url.slice(base.length) : undefined
+  let mounted = true
+
+  function takeRequest(request: IncomingMessage, response: ServerResponse): boolean {
+    const url = pathOf(request)
+    if (url === undefined || (!operations && OPERATIONS.test(url))) return false
+    const method =
+      request.method === 'OPTIONS' ? request.headers['access-control-request-method'] : request.method
+    if (!method || method === 'OPTIONS' || !http.findRoute({ method: method as HTTPMethods, url }))
+      return false
+    request.url = url
+    http.routing(request, response)
+    return true
+  }
+
+  function takeUpgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean {
+    if (SOCKET.test(pathOf(request) ?? '')) sockets.upgrade(request, socket, head)
+    else if (server.listenerCount('upgrade') === 1) declineUpgrade(server, request, socket, head)
+    else return false
+    return true
+  }
+
+  const emit = server.emit.bind(server) as (event: string, ...args: unknown[]) => boolean
+  server.emit = (event: string, ...args: unknown[]) => {
+    if (mounted && event === 'request' && takeRequest(...(args as Parameters<typeof takeRequest>)))
+      return true
+    if (mounted && event === 'upgrade' && takeUpgrade(...(args as Parameters<typeof takeUpgrade>)))
+      return true
+    return emit(event, ...args)
+  }
+  // Node emits upgrades only while somebody listens.
+  const listener = () => {}
+  server.on('upgrade', listener)
+  return () => {
+    mounted = false
+    server.off('upgrade', listener)
+  }
+}
+
+/** Has the request served as an ordinary one, as Node does when nobody listens. Java's client offers h2c on every request. */
+function declineUpgrade(server: Server, request: IncomingMessage, socket: Duplex, head: Buffer): void {
+  const lines = [`${request.method} ${request.url} HTTP/${request.httpVersion}`]
+  for (const [name, values = []] of Object.entries(request.headersDistinct)) {
+    if (name !== 'upgrade') lines.push(...values.map((value) => `${name}: ${value}`))
+  }
+  socket.unshift(Buffer.concat([Buffer.from(`${lines.join('\r\n')}\r\n\r\n`, 'latin1'), head]))
+  server.emit(server instanceof TlsServer ? 'secureConnection' : 'connection', socket)
+}

@@ -1,0 +1,80 @@
+// The one place that goes beneath Socket.IO. `emit` would encode each frame again for every socket, make one
+// system call for each, and buffer without bound. Here Socket.IO's packets are written straight to the TCP
+// socket. That is safe because `ws`, with compression off, writes its own frames whole and at once.
+import type { Socket as TcpSocket } from 'node:net'
+import type { Socket } from 'socket.io'
+
+/** With this much unsent, a socket is full. */
+const FULL_BYTES = 65_536
+/** Only a client that keeps asking without reading gets this far. */
+const ABANDON_BYTES = 32 * 1_048_576
+/** Copying less than this is cheaper than handing the kernel one more piece. */
+const COPY_BYTES = 4096
+
+const TEXT_FRAME = 0x81
+const CLOSING_BRACKET = Buffer.from(']')
+
+let corked: TcpSocket[] = []
+
+function uncorkAll(): void {
+  const sockets = corked
+  corked = []
+  for (const socket of sockets) socket.uncork()
+}
+
+/** A WebSocket text frame that starts with `text`, with `room` bytes left to fill, for a payload of `length`. */
+function startFrame(text: string, textBytes: number, room: number, length: number): Buffer {
+  const offset = length < 126 ? 2 : length < 65_536 ? 4 : 10
+  const frame = Buffer.allocUnsafe(offset + textBytes + room)
+  frame[0] = TEXT_FRAME
+  frame[1] = offset === 2 ? length : offset === 4 ? 126 : 127
+  if (offset === 4) frame.writeUInt16BE(length, 2)
+  if (offset === 10) frame.writeBigUInt64BE(BigInt(length), 2)
+  frame.write(text, offset)
+  return frame
+}
+
+/** Writes Socket.IO events. All that one socket is sent in one turn of the event loop leaves in one write. */
+export class Wire {
+  readonly #socket: Socket
+  readonly #tcp: TcpSocket
+
+  constructor(socket: Socket) {
+    this.#socket = socket
+    this.#tcp = socket.request.socket
+  }
+
+  get full(): boolean {
+    return this.#tcp.writableNeedDrain && this.#tcp.writableLength >= FULL_BYTES
+  }
+
+  onDrain(listener: () => void): void {
+    this.#tcp.on('drain', listener)
+  }
+
+  /** Sends the event `name`, whose one argument is the JSON `json`, followed by `rest` if there is one. */
+  send(name: string, json: string, rest?: Buffer): void {
+    const tcp = this.#tcp
+    if (this.#socket.conn.readyState !== 'open' || !tcp.writable) return
+    if (tcp.writableLength > ABANDON_BYTES) return void tcp.destroy()
+    if (tcp.writableCorked === 0) {
+      tcp.cork()
+      if (corked.push(tcp) === 1) queueMicrotask(uncorkAll)
+    }
+    // Engine.IO's "message", Socket.IO's "event".
+    const text = `42["${name}",${json}`
+    const textBytes = Buffer.byteLength(text)
+    const restBytes = rest?.length ?? 0
+    const copied = restBytes < COPY_BYTES
+    const frame = startFrame(text, textBytes, copied ? restBytes + 1 : 0, textBytes + restBytes + 1)
+    if (copied) {
+      if (rest) frame.set(rest, frame.length - restBytes - 1)
+      frame.set(CLOSING_BRACKET, frame.length - 1)
+      tcp.write(frame)
+    } else for (const piece of [frame, rest!, CLOSING_BRACKET]) tcp.write(piece)
+  }
+
+  close(): void {
+    this.#socket.conn.close()
+  }
+}

@@ -1,0 +1,31 @@
+import { TidewireError } from '@tidewire/protocol'
+import { quote } from '@tidewire/protocol/internal'
+import { z } from 'zod'
+
+/** The first thing that is wrong with a value, in one line. It shows keys but no values, which may be secrets. */
+export function explain({ issues }: z.ZodError): string {
+  const issue = issues.find(({ code }) => code === 'unrecognized_keys') ?? issues[0]!
+  if (issue.code === 'unrecognized_keys') {
+    return `unknown key ${quote(z.core.toDotPath([...issue.path, issue.keys[0]!]))} (${issue.message})`
+  }
+  return issue.path.length > 0 ? `${z.core.toDotPath(issue.path)}: ${issue.message}` : issue.message
+}
+
+/** Throws `invalid_request`, calling the value `what`, unless it fits. */
+export function check<Schema extends z.ZodType>(
+  schema: Schema,
+  value: unknown,
+  what: string,
+): z.output<Schema> {
+  const result = schema.safeParse(value)
+  if (!result.success)
+    throw new TidewireError('invalid_request', `Invalid ${what}: ${explain(result.error)}.`)
+  return result.data
+}
+
+/** An object that refuses unknown keys, and then lists the known ones. */
+export const strictObject = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.strictObject(shape, {
+    error: ({ code }) =>
+      code === 'unrecognized_keys' ? `use one of ${Object.keys(shape).join(', ')}` : undefined,
+  })

@@ -1,0 +1,98 @@
+import { once } from 'node:events'
+import { createServer, type Server } from 'node:http'
+import { isIPv6, type AddressInfo } from 'node:net'
+import { TidewireError } from '@tidewire/protocol'
+import { quote, systemRuntime as runtime } from '@tidewire/protocol/internal'
+import { pino } from 'pino'
+import { Auth } from './auth/auth.js'
+import { isLoopback, OPEN_ADVICE } from './auth/origins.js'
+import { Channels } from './channels/channels.js'
+import { createHttpEdge } from './edges/http/http-edge.js'
+import { createLocalEdge, type LocalCalls } from './edges/local.js'
+import { mount, type AttachOptions } from './edges/mount.js'
+import { SocketEdge } from './edges/socket/socket-edge.js'
+import type { Logger } from './logger.js'
+import { resolveOptions, type GatewayOptions, type ResolvedOptions } from './options.js'
+import { MemoryStore } from './store/memory/memory-store.js'
+import { RedisStore } from './store/redis/redis-store.js'
+import type { Store } from './store/store.js'
+
+export interface Gateway extends LocalCalls {
+  /** Serves on a port of its own. The defaults are 8080 and 127.0.0.1; port 0 picks a free one. */
+  listen(options?: { port?: number; host?: string }): Promise<{ url: string; port: number }>
+  /** Serves on an app's server, and leaves that app's routes and upgrades alone. */
+  attach(server: Server, options?: AttachOptions): void
+  /** What this process holds just now. */
+  stats(): { connections: number; readers: number; subscribers: number }
+  /** Finishes the publishes under way, and disconnects. A server that was passed to `attach` goes on. */
+  close(): Promise<void>
+}
+
+/** Longer than the idle timeouts of common load balancers, so that they close a connection first. */
+const KEEP_ALIVE_MS = 75_000
+const CLOSE_GRACE_MS = 5000
+
+function openStore({ redis, keyPrefix, limits }: ResolvedOptions, logger: Logger): Store | Promise<Store> {
+  if (redis === undefined) return new MemoryStore(limits, runtime)
+  return RedisStore.open({ url: redis, keyPrefix, ...limits }, runtime, logger)
+}
+
+export async function createGateway(options: GatewayOptions = {}): Promise<Gateway> {
+  const resolved = resolveOptions(options)
+  const { limits, logger = pino({ level: 'warn' }) } = resolved
+  const auth = new Auth(resolved.auth, resolved.origins, logger)
+  const store = await openStore(resolved, logger)
+  const channels = new Channels(store, { rules: resolved.channels, limits }, runtime)
+
+  const unready = () => (store.ready ? undefined : 'Redis cannot be reached.')
+  const http = await createHttpEdge({ auth, channels, limits, logger, unready })
+  const sockets = new SocketEdge(auth, { channels, runtime, limits })
+  const local = createLocalEdge(channels, runtime)
+
+  const servers: Server[] = []
+  const unmounts: (() => void)[] = []
+  let closing: Promise<void> | undefined
+
+  function attach(server: Server, where: AttachOptions = {}): void {
+    if (closing) throw new TidewireError('closed', 'The gateway is closed.')
+    unmounts.push(mount(server, { http, sockets }, where))
+  }
+
+  async function close(): Promise<void> {
+    await local.outbox.close(CLOSE_GRACE_MS)
+    for (const unmount of unmounts) unmount()
+    sockets.close()
+    await Promise.all(servers.map(stop))
+    await store.close()
+  }
+
+  return {
+    ...local.calls,
+    attach,
+    async listen({ port = 8080, host = '127.0.0.1' } = {}) {
+      if (auth.open && !isLoopback(host)) {
+        const message = `A gateway without auth listens on loopback only, not on ${quote(host)}. ${OPEN_ADVICE}`
+        throw new TidewireError('invalid_request', message)
+      }
+      const server = createServer({ keepAliveTimeout: KEEP_ALIVE_MS }, (request, response) =>
+        http.routing(request, response),
+      )
+      attach(server, { operations: true })
+      await once(server.listen({ port, host, backlog: 4096 }), 'listening')
+      servers.push(server)
+      const bound = (server.address() as AddressInfo).port
+      return { url: `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`, port: bound }
+    },
+    stats: () => ({ connections: sockets.sessions.size, ...channels.counts }),
+    close: () => (closing ??= close()),
+  }
+}
+
+/** Lets requests under way finish, for a while. */
+async function stop(server: Server): Promise<void> {
+  const idle = setInterval(() => server.closeIdleConnections(), 50)
+  const deadline = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS)
+  await new Promise((resolve) => server.close(resolve))
+  clearInterval(idle)
+  clearTimeout(deadline)
+}

@@ -1,0 +1,111 @@
+import { DEFAULT_LIMITS } from '@tidewire/protocol'
+import { z } from 'zod'
+import type { Authenticate, AuthOptions } from './auth/auth.js'
+import { check, strictObject } from './explain.js'
+import type { Logger } from './logger.js'
+import type { Retention } from './store/store.js'
+
+export interface ChannelRule extends Partial<Retention> {
+  /** `*` stands for any run of characters. */
+  pattern: string
+}
+
+export interface Limits {
+  maxMessageBytes: number
+  maxRequestBytes: number
+  maxBatchMessages: number
+  maxJsonDepth: number
+  maxSubscriptionsPerConnection: number
+  idempotencyWindowSeconds: number
+  /** How long the head of an unused channel is remembered. */
+  idleChannelSeconds: number
+  /** The same, for a channel that never had a message. */
+  emptyChannelSeconds: number
+  embeddedStoreBytes: number
+}
+
+export interface GatewayOptions {
+  /** A Redis URL. Without one, messages are kept in this process. */
+  redis?: string
+  /** Starts every Redis key. Defaults to `tidewire:`. */
+  keyPrefix?: string
+  auth?: AuthOptions
+  /** Retention. The first rule whose pattern matches counts. */
+  channels?: ChannelRule[]
+  limits?: Partial<Limits>
+  /** The origins of the pages that may call the gateway, such as `https://app.example.com`. */
+  origins?: string[]
+  logger?: Logger
+}
+
+const MIB = 1_048_576
+const DAY = 86_400
+const amount = (fallback: number) => z.int().positive().default(fallback)
+const seconds = (fallback: number) =>
+  z
+    .int()
+    .positive()
+    .max(36_500 * DAY)
+    .default(fallback)
+
+const ruleSchema = strictObject({
+  pattern: z.string().min(1),
+  maxMessages: amount(10_000),
+  maxAgeSeconds: seconds(DAY),
+  maxBytes: amount(64 * MIB),
+})
+
+const limitsSchema = strictObject({
+  maxMessageBytes: amount(DEFAULT_LIMITS.maxMessageBytes),
+  maxRequestBytes: amount(DEFAULT_LIMITS.maxRequestBytes),
+  maxBatchMessages: amount(DEFAULT_LIMITS.maxBatchMessages),
+  maxJsonDepth: amount(DEFAULT_LIMITS.maxJsonDepth),
+  maxSubscriptionsPerConnection: amount(DEFAULT_LIMITS.maxSubscriptionsPerConnection),
+  idempotencyWindowSeconds: seconds(DEFAULT_LIMITS.idempotencyWindowSeconds),
+  idleChannelSeconds: seconds(7 * DAY),
+  emptyChannelSeconds: seconds(15 * 60),
+  embeddedStoreBytes: amount(256 * MIB),
+}) satisfies z.ZodType<Limits>
+
+const httpUrl = z.url({ protocol: /^https?$/, error: 'must be a URL that starts with http:// or https://' })
+
+const authSchema = strictObject({
+  apiKey: z.string().trim().min(1, 'cannot be empty').optional(),
+  jwtSecret: z.string().min(32, 'must have at least 32 characters').optional(),
+  jwksUrl: httpUrl.optional(),
+  jwtAudience: z.string().min(1).optional(),
+  jwtIssuer: z.string().min(1).optional(),
+  authenticate: z
+    .custom<Authenticate>((value) => typeof value === 'function', 'must be a function')
+    .optional(),
+}).refine((auth) => !auth.jwksUrl || auth.jwtAudience, {
+  error: 'is needed with jwksUrl, or tokens that were issued for other apps would be accepted',
+  path: ['jwtAudience'],
+})
+
+const originSchema = httpUrl
+  .refine((url) => !url.includes('*'), 'cannot have a wildcard; list each origin')
+  .transform((url) => new URL(url).origin)
+
+const optionsSchema = strictObject({
+  redis: z.string().trim().optional(),
+  keyPrefix: z
+    .string()
+    .regex(/^[^{}]*$/, 'cannot contain braces, which Redis Cluster reads as a hash tag')
+    .default('tidewire:'),
+  auth: authSchema.default({}),
+  channels: z
+    .array(ruleSchema)
+    .default([])
+    .transform((rules) => [...rules, ruleSchema.parse({ pattern: '*' })]),
+  limits: limitsSchema.prefault({}),
+  origins: z.array(originSchema).optional(),
+  logger: z
+    .custom<Logger>((value) => typeof (value as Logger | null)?.warn === 'function', 'must be a pino logger')
+    .optional(),
+})
+
+export type ResolvedOptions = z.output<typeof optionsSchema>
+
+export const resolveOptions = (options: GatewayOptions): ResolvedOptions =>
+  check(optionsSchema, options, 'options')

@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { randomText, TAG_LENGTH, type Runtime } from '@tidewire/protocol/internal'
+import type { FeedListener } from '../store.js'
+import type { Connection } from './connect.js'
+import { isRefusal } from './errors.js'
+import { partitionOf, type Keys } from './keys.js'
+
+type FeedEntry = [id: string, fields: string[]]
+
+/** The last entry seen of one partition's feed. */
+interface Mark {
+  partition: number
+  key: string
+  id: string
+  tag: string
+}
+
+const CHECK_MS = 1000
+const RETRY_MS = 100
+const NO_ENTRY: FeedEntry = ['0-0', ['h', '1 0']]
+
+const tagOf = ([, fields]: FeedEntry) => fields[1]!.split(' ')[1]!
+
+function isLater(id: string, than: string): boolean {
+  const [[ms = 0, seq = 0], [thanMs = 0, thanSeq = 0]] = [
+    id.split('-').map(Number),
+    than.split('-').map(Number),
+  ]
+  return (ms - thanMs || seq - thanSeq) > 0
+}
+
+/** Blocks on some partitions' feeds over a connection of its own, and says so whenever it may have missed an entry. */
+export class Feed {
+  readonly #connection: Connection
+  readonly #runtime: Runtime
+  readonly #marks: Map<string, Mark>
+  #listener: FeedListener | undefined
+  #closed = false
+
+  constructor(connection: Connection, keys: Keys, partitions: number[], runtime: Runtime) {
+    this.#connection = connection
+    this.#runtime = runtime
+    this.#marks = new Map(
+      partitions.map((partition) => [
+        keys.feed(partition),
+        { partition, key: keys.feed(partition), id: '', tag: '' },
+      ]),
+    )
+  }
+
+  async follow(listener: FeedListener): Promise<void> {
+    this.#listener = listener
+    while (!this.#closed) {
+      try {
+        await this.#check(true)
+        for (;;) {
+          const due = performance.now() + CHECK_MS
+          while (performance.now() < due) await this.#read()
+          await this.#check(false)
+        }
+      } catch {
+        // The connection logs its own failures.
+        await sleep(RETRY_MS, undefined, { ref: false })
+      }
+    }
+  }
+
+  close(): void {
+    this.#closed = true
+    this.#connection.disconnect()
+  }
+
+  async #read(): Promise<void> {
+    const ids = Array.from(this.#marks.values(), (mark) => mark.id)
+    const feeds = await this.#connection.xread(
+      'COUNT',
+      500,
+      'BLOCK',
+      CHECK_MS,
+      'STREAMS',
+      ...this.#marks.keys(),
+      ...ids,
+    )
+    for (const [key, entries] of feeds ?? []) {
+      const mark = this.#marks.get(key)!
+      for (const [id, [, header = '', , channel]] of entries) {
+        const [, tag = '', previousId, previousTag] = header.split(' ')
+        if (previousId !== mark.id || previousTag !== mark.tag) this.#interrupt([mark])
+        mark.id = id
+        mark.tag = tag
+        if (channel) this.#listener?.appended(channel, tag)
+      }
+    }
+  }
+
+  /** A blocked read hears nothing of a flush, nor of entries below the ID that it waits on. */
+  async #check(afresh: boolean): Promise<void> {
+    const marks = [...this.#marks.values()]
+    const heads = await Promise.all(marks.map((mark) => this.#head(mark.key)))
+    const broken = marks.filter((mark, index) => {
+      const head = heads[index]!
+      const [id, tag] = [head[0], tagOf(head)]
+      if (!afresh && (isLater(id, mark.id) || (id === mark.id && tag === mark.tag))) return false
+      Object.assign(mark, { id, tag })
+      return true
+    })
+    if (broken.length > 0) this.#interrupt(broken)
+  }
+
+  /** Starts a feed that is missing: only one that has an entry can be seen to have been flushed. */
+  async #head(key: string): Promise<FeedEntry> {
+    try {
+      const info = (await this.#connection.xinfo('STREAM', key)) as unknown[]
+      return (info[info.indexOf('last-entry') + 1] as FeedEntry | null) ?? NO_ENTRY
+    } catch (error) {
+      if (!isRefusal(error) || !error.message.includes('no such key')) throw error
+    }
+    const fields = ['h', `1 ${randomText(this.#runtime, TAG_LENGTH)} 0-0 0`, 'c', '']
+    try {
+      return [(await this.#connection.xadd(key, '*', ...fields))!, fields]
+    } catch (error) {
+      if (isRefusal(error) && error.message.startsWith('OOM')) return NO_ENTRY
+      throw error
+    }
+  }
+
+  #interrupt(marks: Mark[]): void {
+    const partitions = new Set(marks.map((mark) => mark.partition))
+    this.#listener?.interrupted((channel) => partitions.has(partitionOf(channel)))
+  }
+}

@@ -1,0 +1,55 @@
+import { createHash } from 'node:crypto'
+
+/** One hash tag for each partition. Tag `n` lies in the middle of the `n`-th sixteenth of a cluster's slots. */
+const TAGS = [
+  '18',
+  '455',
+  '83',
+  '223',
+  '105',
+  '443',
+  '95',
+  '235',
+  '265',
+  '375',
+  '413',
+  '155',
+  '273',
+  '363',
+  '405',
+  '48',
+]
+
+export const PARTITIONS = TAGS.map((_, partition) => partition)
+
+/** The top four bits of FNV-1a over the name's UTF-16 units, mixed once more so that its last character counts. */
+export function partitionOf(channel: string): number {
+  let hash = 0x811c9dc5
+  for (let i = 0; i < channel.length; i++) hash = Math.imul(hash ^ channel.charCodeAt(i), 0x01000193)
+  return Math.imul(hash, 0x9e3779b1) >>> 28
+}
+
+/** Names the keys. The tag comes first and the prefix has no braces, so braces in a channel's name mean nothing. */
+export class Keys {
+  readonly #bases: string[]
+
+  constructor(prefix: string) {
+    this.#bases = TAGS.map((tag) => `${prefix}{${tag}}:`)
+  }
+
+  stream(channel: string): string {
+    return `${this.#bases[partitionOf(channel)]}channel:${channel}`
+  }
+
+  feed(partition: number): string {
+    return `${this.#bases[partition]}feed`
+  }
+
+  records(partition: number): [current: string, older: string] {
+    return [`${this.#bases[partition]}records`, `${this.#bases[partition]}records:older`]
+  }
+}
+
+/** A record's field: short, whatever the length of the key that it stands for. */
+export const recordField = (scopedKey: string): string =>
+  createHash('sha256').update(scopedKey).digest('base64url').slice(0, 20)

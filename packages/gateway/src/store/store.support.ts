@@ -1,0 +1,26 @@
+import { randomUUID } from 'node:crypto'
+import { originOf, randomText, systemRuntime } from '@tidewire/protocol/internal'
+
+export const LIFETIMES = { idempotencyWindowSeconds: 300, idleChannelSeconds: 3600, emptyChannelSeconds: 900 }
+export const ALL = { limit: 1000, maxBytes: 1e8 }
+export const silent = { debug() {}, info() {}, warn() {}, error() {} }
+
+export const newChannel = (retention = {}, name = `c-${randomUUID()}`) => ({
+  name,
+  retention: { maxMessages: 10_000, maxAgeSeconds: 3600, maxBytes: 1e8, ...retention },
+})
+
+/** Each of `entries` is a payload, or `{ payload, key }`. */
+export const appendOf = (channel, entries, rest = {}) => ({
+  channel,
+  sender: undefined,
+  entries: entries.map((entry) => (entry?.key ? entry : { payload: entry })),
+  key: randomUUID(),
+  tag: randomText(systemRuntime, 8),
+  ...rest,
+})
+
+export const append = async (store, ...args) => (await store.append([appendOf(...args)]))[0]
+export const readAll = (store, channel) => store.read(channel, { after: originOf('elsewhere0'), ...ALL })
+export const payloads = ({ entries }) => entries.map(({ payload }) => payload)
+export const numbers = (count, from = 0) => Array.from({ length: count }, (_, n) => `${from + n}`)
