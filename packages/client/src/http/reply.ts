@@ -29,7 +29,7 @@ export function parseReply<T>({ status, body }: HttpReply, fits: (json: Partial<
 
 function parseObject(text: string): object {
   try {
-    return Object(JSON.parse(text))
+    return Object(JSON.parse(text)) as object
   } catch {
     return {}
   }
