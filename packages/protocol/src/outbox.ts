@@ -266,6 +266,8 @@ export class Outbox {
     call.unlisten?.()
     this.#queuedSize -= call.size
     if (--this.#queuedCalls === 0) {
+      // One oversized message must not leave batches small for ever.
+      this.#batchCalls = DEFAULT_LIMITS.maxBatchMessages
       // No timer may outlive the last call: it would keep the process alive.
       this.#alarm?.cancel()
       this.#alarm = undefined
