@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { compareIds, decodeCursor, encodeCursor, originOf, samePosition } from './cursor.js'
 import { LIMITS } from './limits.js'
 
-const check = (property) => fc.assert(property, { seed: 1, numRuns: 300 })
+const SEEDED = { seed: 1, numRuns: 300 }
 const digits = (width) =>
   fc.oneof(
     fc.nat(40),
@@ -26,24 +26,26 @@ test('the stored format stays as it is', () => {
 })
 
 test('a cursor is short and URL-safe, and gives its position back', () => {
-  check(
+  fc.assert(
     fc.property(fc.string({ unit: 'grapheme' }), positions, (channel, point) => {
       const cursor = encodeCursor(channel, point)
       expect(encodeURIComponent(cursor)).toBe(cursor)
       expect(cursor.length).toBeLessThanOrEqual(LIMITS.cursorLength)
       expect(decodeCursor(channel, cursor)).toEqual(point)
     }),
+    SEEDED,
   )
 })
 
 test('within a history, cursors sort as their entries do, after the origin', () => {
-  check(
+  fc.assert(
     fc.property(positions, positions, (a, other) => {
       const b = { ...other, epoch: a.epoch }
       fc.pre(compareIds(a, b) !== 0)
       expect(encodeCursor('c', a) < encodeCursor('c', b)).toBe(compareIds(a, b) < 0)
       expect(encodeCursor('c', originOf(a.epoch)) <= encodeCursor('c', a)).toBe(true)
     }),
+    SEEDED,
   )
 })
 
@@ -57,10 +59,11 @@ test('a cut, padded or made-up cursor is malformed', () => {
   for (const cursor of [...cuts, '0', 'undefined', `${STORED}0`, `${STORED}\n`, `2${STORED.slice(1)}`]) {
     expect(() => decodeCursor('orders', cursor)).toThrow('is malformed')
   }
-  check(
+  fc.assert(
     fc.property(fc.string(), (text) => {
       expect(() => decodeCursor('orders', text)).toThrow(expect.objectContaining({ code: 'invalid_cursor' }))
     }),
+    SEEDED,
   )
 })
 
