@@ -1,0 +1,121 @@
+import { encodeCursor, systemRuntime } from '@tidewire/protocol/internal'
+import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest'
+import { startRedis } from '../../../../../e2e/support/redis.js'
+import { append, LIFETIMES, newChannel, numbers, payloads, readAll, silent } from '../store.support.js'
+import { Keys, partitionOf, PARTITIONS } from './keys.js'
+import { RedisStore } from './redis-store.js'
+
+let redis, store
+beforeAll(async () => void (redis = await startRedis()))
+afterAll(() => redis.stop())
+beforeEach(async () => {
+  await redis.client.flushall()
+  store = await RedisStore.open(
+    { url: redis.url, keyPrefix: 'tidewire:', ...LIFETIMES },
+    systemRuntime,
+    silent,
+  )
+})
+afterEach(() => store.close())
+
+/** Resolves once the feeds are followed, to the interruptions of `channel` from then on. */
+async function watch(channel) {
+  const interruptions = []
+  store.watch({ appended() {}, interrupted: (affects) => affects(channel) && interruptions.push(channel) })
+  await expect.poll(() => interruptions.splice(0).length).toBe(1)
+  return interruptions
+}
+
+// These literals are format 1. Users have stored it, so they never change.
+test('opens a channel of format 1, and goes on with it', async () => {
+  const key = 'tidewire:{375}:channel:orders'
+  await redis.client.xadd(
+    key,
+    '4102444800000-0',
+    'h',
+    '1 j epoch00001 1 2 tag00001 0-0 00000000 ann b',
+    'd',
+    '{}',
+  )
+  await redis.client.xadd(
+    key,
+    '4102444800000-1',
+    'h',
+    '1 b epoch00001 2 4 tag00001 4102444800000-0 tag00001',
+    'd',
+    'hi',
+  )
+  await redis.client.xgroup('CREATE', key, 'head 1 epoch00001 4102444800000-1 2 tag00001 - 4 0 2', '0')
+
+  const channel = newChannel({}, 'orders')
+  await append(store, channel, [null], { tag: 'tag00002' })
+  const { entries } = await readAll(store, channel)
+  expect(entries.map(({ payload, sender }) => [payload, sender])).toEqual([
+    ['{}', 'ann b'],
+    [new Uint8Array([104, 105]), undefined],
+    [null, undefined],
+  ])
+  expect(encodeCursor('orders', entries[1].position)).toBe(
+    '10dz4kbwepoch000011gcmxpmo000000010000000002tag00001',
+  )
+  expect(await redis.client.xrevrange(key, '+', '-', 'COUNT', 1)).toEqual([
+    ['4102444800000-2', ['h', '1 e epoch00001 3 4 tag00002 4102444800000-1 tag00001', 'd', '']],
+  ])
+  const [[, head]] = await redis.client.xinfo('GROUPS', key)
+  expect(head).toBe('head 1 epoch00001 4102444800000-2 3 tag00002 4102444800000-1/tag00001 4 0 2')
+})
+
+test('spreads channels evenly over the partitions of format 1', () => {
+  const sizes = PARTITIONS.map(() => 0)
+  for (const n of numbers(16_000)) sizes[partitionOf(`user:${n}`)]++
+  expect(Math.min(...sizes)).toBeGreaterThan(850)
+  expect(['a', 'é', '🌊', 'user:42'].map(partitionOf)).toEqual([6, 5, 13, 5])
+  expect(PARTITIONS.map((partition) => new Keys('').feed(partition).slice(1, -6)).join(' ')).toBe(
+    '18 455 83 223 105 443 95 235 265 375 413 155 273 363 405 48',
+  )
+})
+
+test('leaves a key that is not a channel alone, and says so', async () => {
+  const key = new Keys('tidewire:').stream('theirs')
+  await redis.client.xadd(key, '*', 'a', 'b')
+  expect(await append(store, newChannel({}, 'theirs'), ['1'])).toMatchObject({
+    code: 'internal',
+    retryable: false,
+  })
+  expect(await redis.client.xlen(key)).toBe(1)
+})
+
+test('gives every key but the feeds a time to live', async () => {
+  await append(store, newChannel(), [{ payload: '1', key: 'k' }])
+  await store.read(newChannel(), { last: 0 })
+  const keys = (await redis.client.keys('*')).filter((key) => !key.endsWith(':feed'))
+  const minutes = await Promise.all(keys.map(async (key) => Math.round((await redis.client.ttl(key)) / 60)))
+  expect(minutes.sort((a, b) => a - b)).toEqual([10, 15, 60])
+})
+
+test('goes on after its scripts were flushed', async () => {
+  const channel = newChannel()
+  await append(store, channel, ['1'])
+  await redis.client.script('FLUSH')
+  await append(store, channel, ['2'])
+  expect(payloads(await readAll(store, channel))).toEqual(['1', '2'])
+})
+
+test('reports a flush that no append follows', async () => {
+  const interruptions = await watch('quiet')
+  await redis.client.flushall()
+  await expect.poll(() => interruptions, { timeout: 5000 }).toEqual(['quiet'])
+})
+
+test('reports a feed entry that does not name the last one seen', async () => {
+  const interruptions = await watch('quiet')
+  await redis.client.xadd(
+    new Keys('tidewire:').feed(partitionOf('quiet')),
+    '*',
+    'h',
+    '1 b 5-0 a',
+    'c',
+    'other',
+  )
+  await expect.poll(() => interruptions).toEqual(['quiet'])
+})
