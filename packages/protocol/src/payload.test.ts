@@ -22,6 +22,7 @@ test('bytes are copied, and only those in view', () => {
 test.each([
   ['an ArrayBuffer', new Uint8Array([7]).buffer],
   ['a Uint8Array of another realm', runInNewContext('new Uint8Array([7])')],
+  ['an ArrayBuffer of another realm', runInNewContext('new Uint8Array([7]).buffer')],
 ])('%s is bytes', (_, data) => {
   expect(toPayload(data)).toStrictEqual(new Uint8Array([7]))
 })

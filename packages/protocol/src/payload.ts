@@ -7,7 +7,7 @@ export type Payload = string | Uint8Array
 export function toPayload(data: unknown): Payload {
   // Not `instanceof`: bytes may come from another realm, such as an iframe or a test's DOM.
   if (ArrayBuffer.isView(data)) return new Uint8Array(data.buffer, data.byteOffset, data.byteLength).slice()
-  if (data instanceof ArrayBuffer) return new Uint8Array(data.slice(0))
+  if (isArrayBuffer(data)) return new Uint8Array(data).slice()
   let text: string | undefined
   try {
     text = JSON.stringify(data)
@@ -18,6 +18,9 @@ export function toPayload(data: unknown): Payload {
   if (typeof data === 'number' && !Number.isFinite(data)) throw notData(`got ${data}`)
   return text
 }
+
+const isArrayBuffer = (data: unknown): data is ArrayBuffer =>
+  (data as ArrayBuffer | null | undefined)?.[Symbol.toStringTag] === 'ArrayBuffer'
 
 const notData = (why: string, cause?: unknown) =>
   new TidewireError('invalid_request', `A message must be a JSON value or a Uint8Array: ${why}`, { cause })

@@ -96,8 +96,8 @@ export class MemoryStore implements Store {
 
   #open({ name, retention }: Channel, now: number): Log | TidewireError {
     let log = this.#logs.get(name)
-    if (log && log.expiresAt <= now) log = void this.#forget(name, log)
-    if (log) return Object.assign(log, { retention })
+    if (log && log.expiresAt > now) return Object.assign(log, { retention })
+    if (log) this.#forget(name, log)
     if (this.#logs.size * CHANNEL_OVERHEAD > this.#options.embeddedStoreBytes / 2) {
       const message = `The embedded store is full, with ${this.#logs.size} channels. Raise limits.embeddedStoreBytes, or use Redis.`
       return new TidewireError('limit_exceeded', message, { outcome: 'not-stored' })

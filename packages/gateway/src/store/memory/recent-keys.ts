@@ -23,7 +23,7 @@ export class RecentKeys<T> {
   age(now: number): void {
     const elapsed = now - this.#since
     if (elapsed < this.#windowMs && this.#current.size < GENERATION_SIZE) return
-    this.#earlier = elapsed < 2 * this.#windowMs ? this.#current : new Map()
+    this.#earlier = elapsed < 2 * this.#windowMs ? this.#current : new Map<string, T>()
     this.#current = new Map()
     this.#since = now
   }
