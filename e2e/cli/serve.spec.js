@@ -73,6 +73,7 @@ for (const [fault, content, message] of [
   ['a mistyped nested key', '{ "channels": [{ "pattern": "*", "maxMesages": 5 }] }', /maxMesages/],
   ['a section of the wrong type', '{ "auth": "yes" }', /auth/],
   ['a trailing comma', '{\n  "port": 0,\n}', /not JSON at line 3/],
+  ['nothing in it', '\r\n', /is empty/],
   ['an array', '[]', /must hold a JSON object/],
   ['UTF-16', Buffer.from('\uFEFF{}', 'utf16le'), /saved as UTF-8/],
 ]) {

@@ -1,5 +1,4 @@
 import { httpApi } from '../support/http.js'
-import { runCli } from '../support/process.js'
 import { expect, test } from '../support/test.js'
 import { expectFailure, jsonLines } from './output.js'
 

@@ -46,4 +46,4 @@ function onGap({ reason, missed }) {
   addRow(Date.now(), text, 'gap')
 }
 
-for await (const message of client.subscribe('demo', { from: { last: 5 }, onGap })) show(message)
+for await (const message of client.subscribe('demo', { from: { last: 100 }, onGap })) show(message)

@@ -5,6 +5,12 @@ export class CommandError extends Error {}
 
 export const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error))
 
+/** Where `JSON.parse` gave up, if it says. The rest of its message can quote secrets from the text. */
+export function failurePosition(error: unknown): number | undefined {
+  const position = /at position (\d+)/.exec(messageOf(error))?.[1]
+  return position === undefined ? undefined : Number(position)
+}
+
 /** What went wrong, and what to do about it from a command line. */
 export function explain(error: unknown): string {
   const lacksToken = error instanceof TidewireError && error.code === 'unauthorized'

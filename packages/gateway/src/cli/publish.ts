@@ -2,7 +2,7 @@ import { assertChannel, DEFAULT_LIMITS, TidewireError } from '@tidewire/protocol
 import type { Cursor, Published, Result } from '@tidewire/protocol'
 import { errorFromBody, Outbox, quote, systemRuntime } from '@tidewire/protocol/internal'
 import type { Command } from 'commander'
-import { CommandError, explain, messageOf } from './failure.js'
+import { CommandError, explain, failurePosition, messageOf } from './failure.js'
 import { readLines, type Line } from './lines.js'
 import { Remote, withRemoteOptions, type RemoteFlags } from './remote.js'
 
@@ -38,10 +38,11 @@ function checkJson(name: string, text: string): string {
   const json = text.trim()
   try {
     JSON.parse(json)
-  } catch {
-    throw new CommandError(
-      `${name} is not JSON: ${quote(json)}. Correct it, or pass --text to send plain text.`,
-    )
+  } catch (error) {
+    const position = failurePosition(error)
+    const where = position === undefined ? '' : ` (at character ${position + 1})`
+    const advice = 'Write each message as one JSON value on one line, or pass --text for plain text.'
+    throw new CommandError(`${name} is not JSON: ${quote(json)}${where}. ${advice}`)
   }
   return json
 }

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { quote } from '@tidewire/protocol/internal'
 import { Option } from 'commander'
-import { CommandError, messageOf } from './failure.js'
+import { CommandError, failurePosition, messageOf } from './failure.js'
 
 type Tree = Record<string, unknown>
 
@@ -42,20 +42,17 @@ function readText(path: string): string {
   }
 }
 
-/** The parser's message can quote the file, which may hold secrets, so only its position is passed on. */
-function whereParsingFailed(text: string, error: unknown): string {
-  const position = /at position (\d+)/.exec(messageOf(error))?.[1]
-  return position ? ` at line ${text.slice(0, Number(position)).split('\n').length}` : ''
-}
-
 function readConfig(path: string): Tree {
   const text = readText(path)
+  if (text.trim() === '') throw new CommandError(`The config file ${path} is empty. Write at least {}.`)
   let config: unknown
   try {
     config = JSON.parse(text)
   } catch (error) {
+    const position = failurePosition(error)
+    const where = position === undefined ? '' : ` at line ${text.slice(0, position).split('\n').length}`
     const advice = 'Look for a comment, a missing or trailing comma, or text that is not in double quotes.'
-    throw new CommandError(`The config file ${path} is not JSON${whereParsingFailed(text, error)}. ${advice}`)
+    throw new CommandError(`The config file ${path} is not JSON${where}. ${advice}`)
   }
   if (!isTree(config)) {
     throw new CommandError(`The config file ${path} must hold a JSON object, but holds ${quote(config)}.`)
@@ -67,11 +64,9 @@ function readConfig(path: string): Tree {
 }
 
 function readVariables(): Tree {
-  const minReplicas = variable('MIN_REPLICAS')
   return {
     redis: variable('REDIS'),
     keyPrefix: variable('KEY_PREFIX'),
-    minReplicas: minReplicas && wholeNumber('TIDEWIRE_MIN_REPLICAS', minReplicas, 100),
     origins: variable('ORIGINS')?.match(/[^\s,]+/g),
     auth: {
       apiKey: variable('API_KEY'),
