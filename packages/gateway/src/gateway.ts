@@ -59,7 +59,7 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
   }
 
   async function close(): Promise<void> {
-    await local.outbox.close(CLOSE_GRACE_MS)
+    await local.close(CLOSE_GRACE_MS)
     for (const unmount of unmounts) unmount()
     sockets.close()
     await Promise.all(servers.map(stop))

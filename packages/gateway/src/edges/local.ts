@@ -1,3 +1,4 @@
+import { TidewireError } from '@tidewire/protocol'
 import type { Cursor, HistoryOptions, Message, Page, Published, PublishOptions } from '@tidewire/protocol'
 import { encodeCursor, Outbox, type Runtime } from '@tidewire/protocol/internal'
 import type { MessageEntry } from '../channels/batch.js'
@@ -22,16 +23,25 @@ function toMessage<T>(channel: string, { position, payload, sender }: MessageEnt
   }
 }
 
-export function createLocalEdge(channels: Channels, runtime: Runtime): { calls: LocalCalls; outbox: Outbox } {
+export function createLocalEdge(channels: Channels, runtime: Runtime) {
   const outbox = new Outbox((drafts, key) => channels.publish(drafts, { key }), runtime)
+  let closed = false
+  async function read(channel: string, options: HistoryOptions) {
+    if (closed) throw new TidewireError('closed', 'Cannot read after close().')
+    return channels.history(channel, options)
+  }
+  function close(graceMs: number): Promise<void> {
+    closed = true
+    return outbox.close(graceMs)
+  }
   const calls: LocalCalls = {
     publish: (channel, data, options) => outbox.publish(channel, data, options),
     end: (channel) => outbox.end(channel),
-    head: async (channel) => (await channels.history(channel, { from: 'latest' })).cursor,
+    head: async (channel) => (await read(channel, { from: 'latest' })).cursor,
     async history<T>(name: string, options: HistoryOptions = {}) {
-      const { channel, messages, ...page } = await channels.history(name, options)
+      const { channel, messages, ...page } = await read(name, options)
       return { messages: messages.map((entry) => toMessage<T>(channel, entry)), ...page }
     },
   }
-  return { calls, outbox }
+  return { calls, close }
 }

@@ -34,13 +34,20 @@ export function mount(
     url.startsWith(`${base}/`) ? url.slice(base.length) : undefined
   let mounted = true
 
-  function takeRequest(request: IncomingMessage, response: ServerResponse): boolean {
+  /** The path below the prefix, if the request is for one of the gateway's routes. */
+  function routeOf(request: IncomingMessage): string | undefined {
     const url = pathOf(request)
-    if (url === undefined || (!operations && OPERATIONS.test(url))) return false
+    if (url === undefined || (!operations && OPERATIONS.test(url))) return undefined
     const method =
       request.method === 'OPTIONS' ? request.headers['access-control-request-method'] : request.method
-    if (!method || method === 'OPTIONS' || !http.findRoute({ method: method as HTTPMethods, url }))
-      return false
+    if (!method || method === 'OPTIONS') return undefined
+    // The router finds a route for every path that is badly encoded, an app's too, so it is asked without escapes.
+    return http.findRoute({ method: method as HTTPMethods, url: url.replaceAll('%', '_') }) ? url : undefined
+  }
+
+  function takeRequest(request: IncomingMessage, response: ServerResponse): boolean {
+    const url = routeOf(request)
+    if (url === undefined) return false
     request.url = url
     http.routing(request, response)
     return true
@@ -48,7 +55,8 @@ export function mount(
 
   function takeUpgrade(request: IncomingMessage, socket: Duplex, head: Buffer): boolean {
     if (SOCKET.test(pathOf(request) ?? '')) sockets.upgrade(request, socket, head)
-    else if (server.listenerCount('upgrade') === 1) declineUpgrade(server, request, socket, head)
+    else if (server.listenerCount('upgrade') === 1 || routeOf(request))
+      declineUpgrade(server, request, socket, head)
     else return false
     return true
   }

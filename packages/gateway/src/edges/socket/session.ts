@@ -39,7 +39,7 @@ const FRAMES = {
   }),
   unsubscribe: z.object({ id }),
   credit: z.object({ id: id.optional(), bytes }),
-  authenticate: z.object({ token: z.string().optional() }),
+  authenticate: z.object({ token: z.string().nullish() }),
 }
 
 const MAX_PENDING_TOKENS = 8
@@ -75,7 +75,7 @@ export class Session extends Outlet {
       else if (name === 'credit') this.#grant(check(FRAMES.credit, frame, 'credit frame'))
       else if (name === 'unsubscribe') this.#drop(check(FRAMES.unsubscribe, frame, 'unsubscribe frame').id)
       else if (name === 'authenticate')
-        this.#authenticate(check(FRAMES.authenticate, frame, 'authenticate frame').token)
+        this.#authenticate(check(FRAMES.authenticate, frame, 'authenticate frame').token ?? undefined)
       else if (name === 'probe') this.send('alive', {})
     } catch (error) {
       if (!(error instanceof TidewireError)) throw error
