@@ -1,0 +1,51 @@
+import { expect, test } from 'vitest'
+import { newGateway } from './edges/edges.support.js'
+
+test('an app publishes, ends and reads in its own process, in call order', async () => {
+  const gateway = await newGateway()
+  const from = await gateway.head('a')
+  const values = [null, false, 0, '', { a: [1] }, Uint8Array.of(0, 255)]
+  const [{ cursor }] = await Promise.all(
+    [...values.map((data) => gateway.publish('a', data)), gateway.end('a')].reverse(),
+  )
+  const page = await gateway.history('a', { from })
+  expect(page).toMatchObject({ messages: values.map((data) => ({ data })), cursor, gap: null, ended: true })
+  expect(await gateway.head('a')).toBe(cursor)
+  await expect(gateway.publish('a', 1)).rejects.toMatchObject({
+    code: 'channel_ended',
+    outcome: 'not-stored',
+  })
+})
+
+test('close finishes the publishes under way, and refuses what comes after', async () => {
+  const gateway = await newGateway()
+  const published = gateway.publish('a', 1)
+  await gateway.close()
+  expect((await published).duplicate).toBe(false)
+  for (const call of ['publish', 'end', 'head', 'history', 'listen']) {
+    await expect(gateway[call](call === 'listen' ? { port: 0 } : 'a', {})).rejects.toMatchObject({
+      code: 'closed',
+    })
+  }
+})
+
+test('a taken port rejects listen, and leaves the gateway usable', async () => {
+  const gateway = await newGateway()
+  const { port } = await gateway.listen({ port: 0 })
+  await expect(gateway.listen({ port })).rejects.toMatchObject({ code: 'EADDRINUSE' })
+  expect((await gateway.listen({ port: 0 })).port).not.toBe(port)
+})
+
+test.each([
+  [{ reddis: '' }, 'unknown key "reddis" (use one of redis,'],
+  [{ channels: [{ pattern: 'a', maxAge: 1 }] }, '"channels[0].maxAge"'],
+  [{ limits: { maxMessageBytes: 0 } }, 'limits.maxMessageBytes'],
+  [{ auth: { apiKey: ' ' } }, 'auth.apiKey: cannot be empty'],
+  [{ auth: { jwtSecret: 'short' } }, '32 characters'],
+  [{ auth: { jwksUrl: 'http://127.0.0.1' } }, 'auth.jwtAudience'],
+  [{ origins: ['example.com'] }, 'origins[0]'],
+  [{ origins: ['https://*.example.com'] }, 'wildcard'],
+  [{ keyPrefix: '{a}' }, 'braces'],
+])('the options %j are refused by name', async (options, message) => {
+  await expect(newGateway(options)).rejects.toThrow(message)
+})
