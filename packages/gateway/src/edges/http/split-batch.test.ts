@@ -3,7 +3,7 @@ import { expect, test } from 'vitest'
 import { splitBatch } from './split-batch.js'
 
 const SEEDED = { seed: 1, numRuns: 500 }
-const tricky = fc.string({ unit: fc.constantFrom(...'"\\:,[]{}é🌊', 'data', '"data":') })
+const tricky = fc.string({ unit: fc.constantFrom(...'"\\:,[]{}é'.split(''), '🌊', 'data', '"data":') })
 const data = fc.oneof(fc.jsonValue(), tricky, fc.record({ data: tricky }))
 const messages = fc.array(
   fc.oneof(fc.record({ channel: tricky, data }), fc.record({ data, channel: tricky })),
@@ -22,7 +22,9 @@ function rejoin(body) {
 test('a batch reads as JSON.parse reads it', () => {
   const escapedKey = String.raw`{"messages":[{"data":1,"d\u0061ta":2}]}`
   fc.assert(
-    fc.property(bodies, (body) => void expect(rejoin(body)).toEqual(JSON.parse(body))),
+    fc.property(bodies, (body) => {
+      expect(rejoin(body)).toEqual(JSON.parse(body))
+    }),
     { ...SEEDED, examples: [[escapedKey]] },
   )
 })
