@@ -55,6 +55,8 @@ export class Outbox {
   readonly #send: SendBatch
   readonly #runtime: Runtime
   readonly #lanes = new Map<string, Lane>()
+  /** Calls refused in this tick. Their callers cannot know yet, so later calls to those channels fail with them. */
+  readonly #refused = new Map<string, TidewireError>()
   readonly #backoffs = new Set<() => void>()
   #queuedCalls = 0
   #queuedSize = 0
@@ -99,7 +101,10 @@ export class Outbox {
       try {
         this.#enqueue(channel, data, options, resolve, reject)
       } catch (error) {
-        reject(error instanceof TidewireError ? withOutcome(error, 'not-stored') : error)
+        if (!(error instanceof TidewireError)) throw error
+        if (this.#refused.size === 0) queueMicrotask(() => this.#refused.clear())
+        if (!this.#refused.has(channel)) this.#refused.set(channel, error)
+        reject(withOutcome(error, 'not-stored'))
       }
     })
   }
@@ -116,6 +121,8 @@ export class Outbox {
     assertChannel(channel)
     assertOptions(idempotencyKey, timeoutMs)
     const payload = data === END ? null : toPayload(data)
+    const earlier = this.#refused.get(channel)
+    if (earlier) throw withOutcome(earlier, 'not-stored', behind(channel, earlier))
     const size = 64 + 3 * ((payload?.length ?? 0) + channel.length + (idempotencyKey?.length ?? 0))
     if (this.#queuedCalls >= MAX_QUEUED_CALLS || this.#queuedSize >= MAX_QUEUED_SIZE) {
       const message = `The publish queue is full, with ${this.#queuedCalls} unconfirmed calls. Await some of them first.`
@@ -251,11 +258,10 @@ export class Outbox {
   #fail(first: Call, error: TidewireError): void {
     if (first.settled) return
     const { lane } = first
-    const behind = `An earlier publish to ${quote(lane.channel)} failed: ${error.message}`
     for (const call of lane.calls.splice(lane.calls.indexOf(first))) {
       const outcome = call.inFlight || call.doubtful ? 'unknown' : 'not-stored'
       if (this.#settle(call))
-        call.reject(withOutcome(error, outcome, call === first ? error.message : behind))
+        call.reject(withOutcome(error, outcome, call === first ? error.message : behind(lane.channel, error)))
     }
     if (!lane.busy && lane.calls.length === 0) this.#lanes.delete(lane.channel)
   }
@@ -311,6 +317,9 @@ function assertOptions(key: unknown, timeoutMs: number): void {
 
 const withOutcome = (error: TidewireError, outcome: Outcome, message = error.message) =>
   new TidewireError(error.code, message, { retryable: error.retryable, cause: error.cause, outcome })
+
+const behind = (channel: string, { message }: TidewireError) =>
+  `An earlier publish to ${quote(channel)} failed: ${message}`
 
 const aborted = (signal: AbortSignal) =>
   new TidewireError('closed', 'The publish was aborted.', { cause: signal.reason })

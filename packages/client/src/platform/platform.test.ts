@@ -10,7 +10,7 @@ const GET = { method: 'GET', path: '/', headers: {} }
 async function listen(handler) {
   const server = createServer(handler).listen(0, '127.0.0.1')
   await once(server, 'listening')
-  onTestFinished(() => void server.close().closeAllConnections())
+  onTestFinished(() => server.close().closeAllConnections())
   return { server, url: `http://127.0.0.1:${server.address().port}` }
 }
 

@@ -51,7 +51,7 @@ export class Auth {
       return FULL_ACCESS
     let refusal = new TidewireError(
       'unauthorized',
-      token ? 'The token was refused.' : 'Credentials are needed: pass a token.',
+      token ? 'The token was refused.' : 'The request has no credentials.',
     )
     if (token && this.#verifyJwt) {
       try {

@@ -8,7 +8,7 @@ import {
   samePosition,
   type Position,
 } from '@tidewire/protocol/internal'
-import type { Channel, Range } from '../store/store.js'
+import type { Channel, Range, Snapshot } from '../store/store.js'
 import { isMessage, type MessageEntry } from './batch.js'
 import { breakBetween, sequelOf, toGap } from './continuity.js'
 import type { Reads } from './reads.js'
@@ -34,15 +34,15 @@ export async function readPage(
     return readBackwards(reads, channel, decodeCursor(channel.name, before), rangeOf(limit ?? DEFAULT_LIMIT))
   }
   const start = parseStart(channel.name, from ?? { last: Math.min(limit ?? DEFAULT_LIMIT, LIMITS.page) })
-  if (start !== 'earliest' && !('last' in start))
-    return readForwards(reads, channel, start, rangeOf(limit ?? DEFAULT_LIMIT))
-
-  const last = start === 'earliest' ? 0 : start.last
-  const range = rangeOf(limit ?? Math.min(LIMITS.page, Math.max(last, DEFAULT_LIMIT)))
-  const snapshot = await reads.read(channel, { last })
-  if (start === 'earliest') return readForwards(reads, channel, originOf(snapshot.head.epoch), range)
-  if (last > 0) return readForwards(reads, channel, startOfLast(snapshot), range)
-  return { ...emptyPage(channel, snapshot.head), ended: snapshot.endedAfter !== undefined }
+  if (start !== 'earliest' && 'last' in start) {
+    const range = rangeOf(limit ?? Math.min(LIMITS.page, Math.max(start.last, 1)))
+    const snapshot = await reads.read(channel, { ...start, ...range })
+    return pageAfter(channel, startOfLast(snapshot), snapshot)
+  }
+  // No history has an empty epoch, so reading after its origin starts at the earliest entry.
+  const after = start === 'earliest' ? originOf('') : start
+  const snapshot = await reads.read(channel, { after, ...rangeOf(limit ?? DEFAULT_LIMIT) })
+  return pageAfter(channel, start === 'earliest' ? originOf(snapshot.head.epoch) : start, snapshot)
 }
 
 function rangeOf(limit: number): Range {
@@ -63,13 +63,7 @@ const emptyPage = ({ name }: Channel, position: Position): StoredPage => ({
   ended: false,
 })
 
-async function readForwards(
-  reads: Reads,
-  channel: Channel,
-  after: Position,
-  range: Range,
-): Promise<StoredPage> {
-  const snapshot = await reads.read(channel, { after, ...range })
+function pageAfter(channel: Channel, after: Position, snapshot: Snapshot): StoredPage {
   const { broken, entries } = sequelOf(after, snapshot)
   let reached = entries.at(-1)?.position ?? broken?.resume ?? after
   if (snapshot.endedAfter && samePosition(reached, snapshot.endedAfter)) reached = snapshot.head
@@ -108,6 +102,13 @@ async function readBackwards(
     (own && !samePosition(own.position, before))
   ) {
     return { ...page, gap: toGap(channel.name, { reason: 'reset', missed: null, resume: head }) }
+  }
+
+  if (!own && before.count > 1) {
+    return {
+      ...page,
+      gap: { channel: channel.name, reason: 'trimmed', missed: before.count - 1, cursor: page.cursor },
+    }
   }
 
   let first = entries.length - 1

@@ -6,11 +6,12 @@ import {
   type Position,
   type Runtime,
 } from '@tidewire/protocol/internal'
-import type { Channel, Entry, Snapshot } from '../store/store.js'
+import { HEAD_ONLY, type Channel, type Entry, type Snapshot } from '../store/store.js'
 import { allBatches, type Batch } from './batch.js'
 import { sequelOf, type Break } from './continuity.js'
 import type { Pacer } from './pacer.js'
 import type { Reads } from './reads.js'
+import { startOfLast } from './start.js'
 import { Window, type WindowBudget } from './window.js'
 
 /** What all readers of one gateway share. */
@@ -33,6 +34,7 @@ export interface Follower {
 
 /** A stretch of history from the store, for those who are behind the window. */
 export interface Replay {
+  after: Position
   broken: Break | undefined
   batches: Batch[]
   /** Set if nothing lies beyond it: the reader's `version` when the read began. */
@@ -122,17 +124,24 @@ export class ChannelReader {
     const key = encodeCursor('', after)
     const replays = (this.#replays ??= new Map<string, Promise<Replay>>())
     let replay = replays.get(key)
-    if (!replay) replays.set(key, (replay = this.#replay(after).finally(() => replays.delete(key))))
+    if (!replay) replays.set(key, (replay = this.#replay({ after }).finally(() => replays.delete(key))))
     return replay
   }
 
-  async #replay(after: Position): Promise<Replay> {
+  /** The start and its first page come from one read, or a trim between the two would look like a gap. */
+  replayLast(last: number): Promise<Replay> {
+    return this.#replay({ last })
+  }
+
+  async #replay(query: { after: Position } | { last: number }): Promise<Replay> {
     const { version } = this
-    const snapshot = await this.context.reads.read(this.channel, { after, ...PAGE })
+    const snapshot = await this.context.reads.read(this.channel, { ...query, ...PAGE })
+    const after = 'after' in query ? query.after : startOfLast(snapshot)
     const { broken, entries } = sequelOf(after, snapshot)
     if (broken?.reason === 'reset') this.doubt()
     const complete = samePosition(entries.at(-1)?.position ?? broken?.resume ?? after, snapshot.head)
     return {
+      after,
       broken,
       batches: allBatches(this.channel.name, entries),
       completeAt: complete ? version : undefined,
@@ -153,7 +162,7 @@ export class ChannelReader {
       try {
         snapshot = await this.context.reads.read(
           this.channel,
-          this.head ? { after: this.head, ...PAGE } : { last: 0 },
+          this.head ? { after: this.head, ...PAGE } : HEAD_ONLY,
         )
       } catch (error) {
         this.#recover(error as TidewireError, joining)

@@ -12,7 +12,7 @@ import type { Batch } from './batch.js'
 import { toGap } from './continuity.js'
 import type { Outlet } from './outlet.js'
 import type { ChannelReader, Follower, Replay } from './reader.js'
-import { startOfLast, type Start } from './start.js'
+import type { Start } from './start.js'
 
 /** Where an edge takes one subscription's events. `started` is the first; `ended` and `failed` are the last. */
 export interface Sink {
@@ -86,9 +86,8 @@ export class Subscriber implements Follower {
     else if (!('last' in start)) this.#begin(start)
     else if (start.last === 0) this.#begin(head)
     else {
-      const { channel, context } = this.#reader
-      context.reads.read(channel, start).then(
-        (snapshot) => this.#begin(startOfLast(snapshot)),
+      this.#reader.replayLast(start.last).then(
+        (replay) => this.#begin(replay.after, replay),
         (error: TidewireError) => this.fail(error),
       )
     }
@@ -109,10 +108,11 @@ export class Subscriber implements Follower {
     }
   }
 
-  #begin(position: Position): void {
+  #begin(position: Position, replay?: Replay): void {
     if (this.#closed) return
     this.#position = position
     this.#sink.started(encodeCursor(this.channel, position))
+    if (replay && this.#credit > 0 && this.#outlet.hasRoom) this.#deliver(replay)
     this.advance()
   }
 

@@ -15,6 +15,7 @@ import {
   readAll,
   silent,
 } from './store.support.js'
+import { HEAD_ONLY } from './store.js'
 
 const onRedis = (start) => async () => {
   const { url, stop } = await start()
@@ -45,7 +46,7 @@ describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
   afterEach(() => Promise.all(opened.splice(0).map((each) => each.close())))
 
   test('gives an empty channel a position that its first entry names', async () => {
-    const { head, length } = await store.read(channel, { last: 0 })
+    const { head, length } = await store.read(channel, HEAD_ONLY)
     expect({ head, length }).toEqual({ head: originOf(head.epoch), length: 0 })
     await append(store, channel, ['1'])
     expect((await store.read(channel, { after: head, ...ALL })).entries[0].previous).toEqual(head)
@@ -92,20 +93,16 @@ describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
     expect(await read({ after: at(9), ...ALL })).toEqual([])
     expect(await read({ until: at(5), limit: 3, maxBytes: 100 })).toEqual(['13', '14', '15'])
     expect(await read({ until: at(1), ...ALL })).toEqual(['10', '11'])
-    expect(await Promise.all([0, 1, 3, 10, 11].map((last) => read({ last })))).toEqual([
-      [],
-      ['19'],
-      ['17'],
-      ['10'],
-      ['10'],
-    ])
+    expect(
+      await Promise.all([0, 1, 3, 10, 11].map((last) => read({ last, limit: 2, maxBytes: 100 }))),
+    ).toEqual([[], ['19'], ['17', '18'], ['10', '11'], ['10', '11']])
   })
 
   test('reads small entries that lie among large ones', async () => {
     const sent = [...numbers(20), `"${'x'.repeat(1_000_000)}"`, ...numbers(20)]
     await append(store, channel, sent)
     expect(payloads(await readAll(store, channel))).toEqual(sent)
-    expect(payloads(await store.read(channel, { last: 30 }))).toEqual(['11'])
+    expect(payloads(await store.read(channel, { last: 30, ...ALL }))).toEqual(sent.slice(11))
   })
 
   test('stores a repeated append once, whole or cut short, and refuses a longer one', async () => {
@@ -175,14 +172,14 @@ describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
       head: end.position,
       endedAfter: last.results[0].position,
     })
-    expect(payloads(await store.read(channel, { last: 1 }))).toEqual(['1'])
+    expect(payloads(await store.read(channel, { last: 1, ...ALL }))).toEqual(['1', null])
   })
 
   test('trims by count, never to fewer', async () => {
     channel = newChannel({ maxMessages: 150 })
     for (let from = 0; from < 1000; from += 50) {
       await append(store, channel, numbers(50, from))
-      expect((await store.read(channel, { last: 0 })).length).toBeGreaterThanOrEqual(Math.min(150, from + 50))
+      expect((await store.read(channel, HEAD_ONLY)).length).toBeGreaterThanOrEqual(Math.min(150, from + 50))
     }
     const kept = payloads(await readAll(store, channel))
     expect(kept.length).toBeLessThan(300)
@@ -210,12 +207,12 @@ describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
   test('forgets an unused channel, which then has a new epoch', async () => {
     const brief = await open({ emptyChannelSeconds: 1 })
     const used = newChannel()
-    const { head } = await brief.read(channel, { last: 0 })
-    await brief.read(used, { last: 0 })
+    const { head } = await brief.read(channel, HEAD_ONLY)
+    await brief.read(used, HEAD_ONLY)
     await append(brief, used, ['1'])
     // Looking would keep it alive.
     await sleep(1100)
-    expect((await brief.read(channel, { last: 0 })).head.epoch).not.toBe(head.epoch)
+    expect((await brief.read(channel, HEAD_ONLY)).head.epoch).not.toBe(head.epoch)
     expect(payloads(await readAll(brief, used))).toEqual(['1'])
   })
 
@@ -223,14 +220,6 @@ describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
     const heard = []
     store.watch({ appended: (...ring) => heard.push(ring), interrupted() {} })
     const appends = numbers(40).map((n) => appendOf(newChannel({}, `{${n}} ${channel.name}`), ['1']))
-    // Until a partition's feed is followed, its appends are covered by `interrupted` instead.
-    const announced = () => appends.every(({ channel: { name } }) => heard.some(([rung]) => rung === name))
-    await expect
-      .poll(
-        async () => (await store.append(appends.map((each) => appendOf(each.channel, ['0']))), announced()),
-        { timeout: 10_000 },
-      )
-      .toBe(true)
     await store.append(appends)
     await expect
       .poll(() => heard)

@@ -63,8 +63,10 @@ export type Query =
   | ({ after: Position } & Range)
   /** Backwards from the last entry whose ID is not later than that of `until`. */
   | ({ until: Position } & Range)
-  /** Only the `last`-th entry from the head, or the earliest if there are fewer. None for 0. */
-  | { last: number }
+  /** Forwards from the `last`-th message from the head, or from the earliest if there are fewer. */
+  | ({ last: number } & Range)
+
+export const HEAD_ONLY: Query = { last: 0, limit: 0, maxBytes: 0 }
 
 /** A channel at one instant. */
 export interface Snapshot {

@@ -80,7 +80,7 @@ export class Log {
       )
     }
     const back = query.last && query.last + (this.endedAfter ? 1 : 0)
-    return this.#walk(Math.max(this.#start, this.#entries.length - back), 1, { limit: 1, maxBytes: 1 })
+    return this.#walk(Math.max(this.#start, this.#entries.length - back), 1, query)
   }
 
   #walk(index: number, step: 1 | -1, { limit, maxBytes }: Range): Entry[] {

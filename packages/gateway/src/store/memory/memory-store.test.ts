@@ -1,6 +1,7 @@
 import { systemRuntime } from '@tidewire/protocol/internal'
 import { expect, onTestFinished, test } from 'vitest'
 import { append, LIFETIMES, newChannel, readAll } from '../store.support.js'
+import { HEAD_ONLY } from '../store.js'
 import { MemoryStore } from './memory-store.js'
 
 function open(embeddedStoreBytes) {
@@ -23,6 +24,6 @@ test('makes room by dropping the oldest messages of any channel', async () => {
 
 test('refuses new channels once empty ones fill half of it', async () => {
   const store = open(10_000)
-  for (let n = 0; n < 11; n++) await store.read(newChannel(), { last: 0 })
-  await expect(store.read(newChannel(), { last: 0 })).rejects.toMatchObject({ code: 'limit_exceeded' })
+  for (let n = 0; n < 11; n++) await store.read(newChannel(), HEAD_ONLY)
+  await expect(store.read(newChannel(), HEAD_ONLY)).rejects.toMatchObject({ code: 'limit_exceeded' })
 })

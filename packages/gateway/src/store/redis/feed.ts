@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { randomText, TAG_LENGTH, type Runtime } from '@tidewire/protocol/internal'
+import type { Redis } from 'ioredis'
 import type { FeedListener } from '../store.js'
-import type { Connection } from './connect.js'
 import { isRefusal } from './errors.js'
+import type { Health } from './health.js'
 import { partitionOf, type Keys } from './keys.js'
+import type { Topology } from './topology.js'
 
 type FeedEntry = [id: string, fields: string[]]
 
@@ -29,17 +31,26 @@ function isLater(id: string, than: string): boolean {
   return (ms - thanMs || seq - thanSeq) > 0
 }
 
+export interface FeedContext {
+  topology: Topology
+  keys: Keys
+  health: Health
+  runtime: Runtime
+  listener: FeedListener
+}
+
 /** Blocks on some partitions' feeds over a connection of its own, and says so whenever it may have missed an entry. */
 export class Feed {
-  readonly #connection: Connection
-  readonly #runtime: Runtime
+  readonly #context: FeedContext
+  readonly #partitions: number[]
   readonly #marks: Map<string, Mark>
-  #listener: FeedListener | undefined
+  #connection: Redis | undefined
   #closed = false
 
-  constructor(connection: Connection, keys: Keys, partitions: number[], runtime: Runtime) {
-    this.#connection = connection
-    this.#runtime = runtime
+  constructor(context: FeedContext, partitions: number[]) {
+    const { keys } = context
+    this.#context = context
+    this.#partitions = partitions
     this.#marks = new Map(
       partitions.map((partition) => [
         keys.feed(partition),
@@ -48,31 +59,53 @@ export class Feed {
     )
   }
 
-  async follow(listener: FeedListener): Promise<void> {
-    this.#listener = listener
-    while (!this.#closed) {
-      try {
-        await this.#check(true)
-        for (;;) {
-          const due = performance.now() + CHECK_MS
-          while (performance.now() < due) await this.#read()
-          await this.#check(false)
-        }
-      } catch {
-        // The connection logs its own failures.
-        await sleep(RETRY_MS, undefined, { ref: false })
-      }
-    }
+  /** Resolves once the first attempt has succeeded or failed. */
+  start(): Promise<void> {
+    return new Promise((resolve) => void this.#run(resolve))
+  }
+
+  /** Drops the connection, and makes another. */
+  redial(): void {
+    this.#connection?.disconnect()
   }
 
   close(): void {
     this.#closed = true
-    this.#connection.disconnect()
+    this.redial()
+  }
+
+  async #run(onAttempt: () => void): Promise<void> {
+    const { topology, health } = this.#context
+    for (let failures = 1; !this.#closed; failures++) {
+      let linkError: Error | undefined
+      try {
+        this.#connection = topology.dial(this.#partitions[0]!).on('error', (error) => (linkError ??= error))
+        await this.#connection.connect()
+        await this.#check(true)
+        onAttempt()
+        for (;;) {
+          const due = performance.now() + CHECK_MS
+          while (performance.now() < due) await this.#read()
+          await this.#check(false)
+          health.report(this, undefined)
+          failures = 1
+        }
+      } catch (error) {
+        this.redial()
+        // A slot that is on the move is no outage.
+        if (!/^(MOVED|ASK) /.test((error as Error).message))
+          health.report(this, linkError ?? (error as Error))
+        // Redis is there, but will not ring. Until it does, readers look for themselves.
+        if (isRefusal(error)) this.#interrupt([...this.#marks.values()])
+        onAttempt()
+        await sleep(Math.min(CHECK_MS, failures * RETRY_MS), undefined, { ref: false })
+      }
+    }
   }
 
   async #read(): Promise<void> {
     const ids = Array.from(this.#marks.values(), (mark) => mark.id)
-    const feeds = await this.#connection.xread(
+    const feeds = await this.#connection!.xread(
       'COUNT',
       500,
       'BLOCK',
@@ -88,7 +121,7 @@ export class Feed {
         if (previousId !== mark.id || previousTag !== mark.tag) this.#interrupt([mark])
         mark.id = id
         mark.tag = tag
-        if (channel) this.#listener?.appended(channel, tag)
+        if (channel) this.#context.listener.appended(channel, tag)
       }
     }
   }
@@ -110,14 +143,14 @@ export class Feed {
   /** Starts a feed that is missing: only one that has an entry can be seen to have been flushed. */
   async #head(key: string): Promise<FeedEntry> {
     try {
-      const info = (await this.#connection.xinfo('STREAM', key)) as unknown[]
+      const info = (await this.#connection!.xinfo('STREAM', key)) as unknown[]
       return (info[info.indexOf('last-entry') + 1] as FeedEntry | null) ?? NO_ENTRY
     } catch (error) {
       if (!isRefusal(error) || !error.message.includes('no such key')) throw error
     }
-    const fields = ['h', `1 ${randomText(this.#runtime, TAG_LENGTH)} 0-0 0`, 'c', '']
+    const fields = ['h', `1 ${randomText(this.#context.runtime, TAG_LENGTH)} 0-0 0`, 'c', '']
     try {
-      return [(await this.#connection.xadd(key, '*', ...fields))!, fields]
+      return [(await this.#connection!.xadd(key, '*', ...fields))!, fields]
     } catch (error) {
       if (isRefusal(error) && error.message.startsWith('OOM')) return NO_ENTRY
       throw error
@@ -126,6 +159,6 @@ export class Feed {
 
   #interrupt(marks: Mark[]): void {
     const partitions = new Set(marks.map((mark) => mark.partition))
-    this.#listener?.interrupted((channel) => partitions.has(partitionOf(channel)))
+    this.#context.listener.interrupted((channel) => partitions.has(partitionOf(channel)))
   }
 }

@@ -20,6 +20,11 @@ const TAGS = [
   '48',
 ]
 
+/** The cluster slot of each tag. */
+export const SLOTS = [
+  511, 1523, 2572, 3586, 4598, 5636, 6651, 7669, 8704, 9729, 10737, 11779, 12791, 13814, 14854, 15882,
+]
+
 export const PARTITIONS = TAGS.map((_, partition) => partition)
 
 /** The top four bits of FNV-1a over the name's UTF-16 units, mixed once more so that its last character counts. */

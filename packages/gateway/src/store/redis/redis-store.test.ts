@@ -1,7 +1,9 @@
 import { encodeCursor, systemRuntime } from '@tidewire/protocol/internal'
-import { afterAll, afterEach, beforeAll, beforeEach, expect, test } from 'vitest'
+import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest'
+import { freePort } from '../../../../../e2e/support/ports.js'
 import { startRedis } from '../../../../../e2e/support/redis.js'
 import { append, LIFETIMES, newChannel, numbers, payloads, readAll, silent } from '../store.support.js'
+import { HEAD_ONLY } from '../store.js'
 import { Keys, partitionOf, PARTITIONS } from './keys.js'
 import { RedisStore } from './redis-store.js'
 
@@ -18,11 +20,9 @@ beforeEach(async () => {
 })
 afterEach(() => store.close())
 
-/** Resolves once the feeds are followed, to the interruptions of `channel` from then on. */
-async function watch(channel) {
+function watch(channel) {
   const interruptions = []
   store.watch({ appended() {}, interrupted: (affects) => affects(channel) && interruptions.push(channel) })
-  await expect.poll(() => interruptions.splice(0).length).toBe(1)
   return interruptions
 }
 
@@ -87,7 +87,7 @@ test('leaves a key that is not a channel alone, and says so', async () => {
 
 test('gives every key but the feeds a time to live', async () => {
   await append(store, newChannel(), [{ payload: '1', key: 'k' }])
-  await store.read(newChannel(), { last: 0 })
+  await store.read(newChannel(), HEAD_ONLY)
   const keys = (await redis.client.keys('*')).filter((key) => !key.endsWith(':feed'))
   const minutes = await Promise.all(keys.map(async (key) => Math.round((await redis.client.ttl(key)) / 60)))
   expect(minutes.sort((a, b) => a - b)).toEqual([10, 15, 60])
@@ -102,13 +102,13 @@ test('goes on after its scripts were flushed', async () => {
 })
 
 test('reports a flush that no append follows', async () => {
-  const interruptions = await watch('quiet')
+  const interruptions = watch('quiet')
   await redis.client.flushall()
   await expect.poll(() => interruptions, { timeout: 5000 }).toEqual(['quiet'])
 })
 
 test('reports a feed entry that does not name the last one seen', async () => {
-  const interruptions = await watch('quiet')
+  const interruptions = watch('quiet')
   await redis.client.xadd(
     new Keys('tidewire:').feed(partitionOf('quiet')),
     '*',
@@ -118,4 +118,28 @@ test('reports a feed entry that does not name the last one seen', async () => {
     'other',
   )
   await expect.poll(() => interruptions).toEqual(['quiet'])
+})
+
+test('is not ready on a replica, and says so once', async () => {
+  const warnings = []
+  const logger = { ...silent, warn: ({ reason }, message) => warnings.push(reason ?? message) }
+  const watched = await RedisStore.open(
+    { url: redis.url, keyPrefix: 'p:', ...LIFETIMES },
+    systemRuntime,
+    logger,
+  )
+  onTestFinished(() => watched.close())
+  await redis.client.replicaof('127.0.0.1', await freePort())
+  await expect.poll(() => watched.ready, { timeout: 5000 }).toBe(false)
+  await redis.client.replicaof('NO', 'ONE')
+  await expect.poll(() => watched.ready, { timeout: 10_000 }).toBe(true)
+  expect(warnings).toEqual([expect.stringContaining('replica'), 'Redis is back'])
+})
+
+test('is not ready while Redis refuses to show the feed, and has readers look for themselves', async () => {
+  const interruptions = watch('quiet')
+  onTestFinished(() => redis.client.acl('SETUSER', 'default', '+xinfo|stream'))
+  await redis.client.acl('SETUSER', 'default', '-xinfo|stream')
+  await expect.poll(() => interruptions.length, { timeout: 5000 }).toBeGreaterThan(1)
+  expect(store.ready).toBe(false)
 })

@@ -4,12 +4,13 @@ import { EPOCH_LENGTH, randomText, type Payload, type Runtime } from '@tidewire/
 import type { Logger } from '../../logger.js'
 import { channelEnded, redeem, scopedKey } from '../receipt.js'
 import type { Append, Appended, Channel, FeedListener, Lifetimes, Query, Snapshot, Store } from '../store.js'
-import { createConnection, type Connection } from './connect.js'
+import { parseAddress } from './address.js'
 import { isRefusal, storeError } from './errors.js'
 import { Feed } from './feed.js'
 import { idOf, parseEntries, parseHead, parseReceipt } from './format.js'
 import { Health } from './health.js'
-import { Keys, partitionOf, PARTITIONS, recordField } from './keys.js'
+import { Keys, partitionOf, recordField } from './keys.js'
+import { createTopology, type Topology } from './topology.js'
 
 export interface RedisStoreOptions extends Lifetimes {
   url: string
@@ -31,14 +32,15 @@ export class RedisStore implements Store {
   readonly #options: RedisStoreOptions
   readonly #runtime: Runtime
   readonly #keys: Keys
-  readonly #commands: Connection
-  readonly #feed: Feed
+  readonly #topology: Topology
+  readonly #feeds: Feed[]
   readonly #health: Health
+  #listener: FeedListener | undefined
 
   static async open(options: RedisStoreOptions, runtime: Runtime, logger: Logger): Promise<RedisStore> {
     const store = new RedisStore(options, runtime, logger)
     try {
-      await store.#health.open(store.#commands)
+      await store.#open()
     } catch (error) {
       await store.close()
       throw error
@@ -47,13 +49,18 @@ export class RedisStore implements Store {
   }
 
   private constructor(options: RedisStoreOptions, runtime: Runtime, logger: Logger) {
+    const topology = createTopology(parseAddress(options.url))
+    const [keys, health] = [new Keys(options.keyPrefix), new Health(logger)]
+    const listener: FeedListener = {
+      appended: (channel, tag) => this.#listener?.appended(channel, tag),
+      interrupted: (affects) => this.#listener?.interrupted(affects),
+    }
     this.#options = options
     this.#runtime = runtime
-    this.#keys = new Keys(options.keyPrefix)
-    this.#commands = createConnection(options.url)
-    const blocking = createConnection(options.url)
-    this.#feed = new Feed(blocking, this.#keys, PARTITIONS, runtime)
-    this.#health = new Health([this.#commands, blocking], logger)
+    this.#keys = keys
+    this.#topology = topology
+    this.#health = health
+    this.#feeds = topology.spans.map((span) => new Feed({ topology, keys, health, runtime, listener }, span))
   }
 
   get ready(): boolean {
@@ -66,14 +73,14 @@ export class RedisStore implements Store {
 
   async read(channel: Channel, query: Query): Promise<Snapshot> {
     const args = [this.#keys.stream(channel.name), ...this.#channelArguments(channel)]
+    args.push(`${query.limit}`, `${query.maxBytes}`)
     if ('last' in query) args.push('last', `${query.last}`)
-    else {
-      const [mode, from] = 'after' in query ? ['after', query.after] : ['until', query.until]
-      args.push(mode, `${query.limit}`, `${query.maxBytes}`, from.epoch, idOf(from))
-    }
-    const [head, length, ...fields] = await this.#commands
+    else if ('after' in query) args.push('after', idOf(query.after), query.after.epoch)
+    else args.push('until', idOf(query.until))
+    const [head, length, ...fields] = await this.#topology.client
       .tidewireReadBuffer(args)
       .catch((error: unknown) => {
+        this.#health.noteRefusal(error)
         throw storeError(error)
       })
     const entries = parseEntries(fields)
@@ -81,25 +88,33 @@ export class RedisStore implements Store {
   }
 
   watch(listener: FeedListener): void {
-    // Reads that failed while this connection was away are due again.
-    this.#commands.on('ready', () => listener.interrupted(() => true))
-    void this.#feed.follow(listener)
+    this.#listener = listener
   }
 
   async close(): Promise<void> {
     this.#health.close()
-    this.#feed.close()
+    for (const feed of this.#feeds) feed.close()
+  }
+
+  async #open(): Promise<void> {
+    await this.#health.open(this.#topology)
+    const started = Promise.all(this.#feeds.map((feed) => feed.start()))
+    if (this.ready) await started
+    this.#health.startLogging()
+    // It may have come back to another server. A feed that starts again also has the readers check their channels.
+    this.#topology.client.on('ready', () => this.#feeds.forEach((feed) => feed.redial()))
   }
 
   async #append(append: Append): Promise<Appended | TidewireError> {
     const args = this.#appendArguments(append)
     let giveUpAt: number | undefined
     for (;;) {
-      const sent = this.#commands.status === 'ready'
+      const sent = this.#topology.client.status === 'ready'
       try {
-        const reply = await this.#commands.tidewireAppend(args)
+        const reply = await this.#topology.client.tidewireAppend(args)
         return reply === 'ended' ? channelEnded(append.channel.name) : redeem(parseReceipt(reply), append)
       } catch (error) {
+        this.#health.noteRefusal(error)
         if (sent && !isRefusal(error)) giveUpAt ??= performance.now() + DOUBT_MS
         if (giveUpAt === undefined) return storeError(error, 'not-stored')
         if (performance.now() > giveUpAt) return storeError(error, 'unknown')
