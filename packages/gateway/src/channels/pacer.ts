@@ -5,8 +5,8 @@ interface Flushable {
 }
 
 /** The rest after a flush, as a multiple of what that flush took. */
-const REST_FACTOR = 3
-const MAX_REST_MS = 20
+const REST_FACTOR = 5
+const MAX_REST_MS = 40
 /** The clock counts whole milliseconds, so a flush of 1 ms may really have taken none. */
 const MIN_TIMED_MS = 2
 
