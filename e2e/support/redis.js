@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { mkdtempSync, rmSync } from 'node:fs'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { Redis } from 'ioredis'
@@ -16,7 +16,7 @@ function launch(args) {
     let log = ''
     const read = (text) => {
       log = (log + text).slice(-4000)
-      if (/ready to accept connections/i.test(log)) resolve(child)
+      if (/ready to accept connections|\+monitor master/i.test(log)) resolve(child)
     }
     child.stdout.on('data', read)
     child.stderr.on('data', read)
@@ -25,10 +25,14 @@ function launch(args) {
 }
 
 /** Starts a `redis-server` of its own on a free port. `client` is a connection for the test's commands. */
-export async function startRedis({ port, args = [], password } = {}) {
+export async function startRedis({ port, args = [], password, config } = {}) {
   port ??= await freePort()
   const dir = mkdtempSync(join(tmpdir(), 'tidewire-redis-'))
   const argv = ['--port', `${port}`, '--bind', '127.0.0.1', '--dir', dir, '--save', '', ...args]
+  if (config) {
+    writeFileSync(join(dir, 'redis.conf'), config)
+    argv.unshift(join(dir, 'redis.conf'))
+  }
   if (password) argv.push('--requirepass', password)
   let child = await launch(argv)
   const client = new Redis({
