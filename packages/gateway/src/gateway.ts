@@ -32,9 +32,9 @@ export interface Gateway extends LocalCalls {
 const KEEP_ALIVE_MS = 75_000
 const CLOSE_GRACE_MS = 5000
 
-function openStore({ redis, keyPrefix, limits }: ResolvedOptions, logger: Logger): Store | Promise<Store> {
+function openStore({ redis, keyPrefix, minReplicas, limits }: ResolvedOptions, logger: Logger): Store | Promise<Store> {
   if (redis === undefined) return new MemoryStore(limits, runtime)
-  return RedisStore.open({ url: redis, keyPrefix, ...limits }, runtime, logger)
+  return RedisStore.open({ url: redis, keyPrefix, minReplicas, ...limits }, runtime, logger)
 }
 
 export async function createGateway(options: GatewayOptions = {}): Promise<Gateway> {

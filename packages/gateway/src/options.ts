@@ -29,6 +29,8 @@ export interface GatewayOptions {
   redis?: string
   /** Starts every Redis key. Defaults to `tidewire:`. */
   keyPrefix?: string
+  /** How many of Redis's replicas must hold a message before its publish succeeds. Defaults to 0. */
+  minReplicas?: number
   auth?: AuthOptions
   /** Retention. The first rule whose pattern matches counts. */
   channels?: ChannelRule[]
@@ -93,6 +95,7 @@ const optionsSchema = strictObject({
     .string()
     .regex(/^[^{}]*$/, 'cannot contain braces, which Redis Cluster reads as a hash tag')
     .default('tidewire:'),
+  minReplicas: z.int().nonnegative().default(0),
   auth: authSchema.default({}),
   channels: z
     .array(ruleSchema)
@@ -103,6 +106,9 @@ const optionsSchema = strictObject({
   logger: z
     .custom<Logger>((value) => typeof (value as Logger | null)?.warn === 'function', 'must be a pino logger')
     .optional(),
+}).refine(({ redis, minReplicas }) => redis !== undefined || minReplicas === 0, {
+  error: 'needs redis, since the embedded store has no replicas',
+  path: ['minReplicas'],
 })
 
 export type ResolvedOptions = z.output<typeof optionsSchema>

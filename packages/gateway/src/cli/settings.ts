@@ -64,9 +64,11 @@ function readConfig(path: string): Tree {
 }
 
 function readVariables(): Tree {
+  const minReplicas = variable('MIN_REPLICAS')
   return {
     redis: variable('REDIS'),
     keyPrefix: variable('KEY_PREFIX'),
+    minReplicas: minReplicas && wholeNumber('TIDEWIRE_MIN_REPLICAS', minReplicas, 100),
     origins: variable('ORIGINS')?.match(/[^\s,]+/g),
     auth: {
       apiKey: variable('API_KEY'),
