@@ -43,6 +43,8 @@ export interface SubscribeRequest {
   mustExist?: boolean
 }
 
+const DISCONNECT = 'disconnect '
+
 /** The core that every edge calls. It knows nothing of transports or grants. */
 export class Channels {
   readonly #store: Store
@@ -64,6 +66,17 @@ export class Channels {
 
   get counts(): { readers: number; subscribers: number } {
     return this.#readers.counts
+  }
+
+  /** Has every gateway call its `onDisconnect` listener. */
+  disconnect(sub: string): Promise<void> {
+    return this.#store.announce(DISCONNECT + sub)
+  }
+
+  onDisconnect(listener: (sub: string) => void): void {
+    this.#store.onNotice((notice) => {
+      if (notice.startsWith(DISCONNECT)) listener(notice.slice(DISCONNECT.length))
+    })
   }
 
   /** Checks a name, and finds its retention. */

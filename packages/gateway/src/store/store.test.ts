@@ -2,7 +2,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { originOf, systemRuntime } from '@tidewire/protocol/internal'
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest'
 import { startRedis } from '../../../../e2e/support/redis.js'
+import { startCluster, startSentinel } from '../../../../e2e/support/topologies.js'
 import { MemoryStore } from './memory/memory-store.js'
+import { startLockedDown } from './redis/locked-down.support.js'
 import { RedisStore } from './redis/redis-store.js'
 import {
   ALL,
@@ -17,10 +19,11 @@ import {
 } from './store.support.js'
 import { HEAD_ONLY } from './store.js'
 
-const onRedis = (start) => async () => {
+const onRedis = (start, settings) => async () => {
   const { url, stop } = await start()
   return {
-    open: (options) => RedisStore.open({ url, keyPrefix: 'test:', ...options }, systemRuntime, silent),
+    open: (options) =>
+      RedisStore.open({ url, keyPrefix: 'tidewire:', ...settings, ...options }, systemRuntime, silent),
     stop,
   }
 }
@@ -31,6 +34,9 @@ const BACKENDS = {
     stop() {},
   }),
   redis: onRedis(startRedis),
+  sentinel: onRedis(startSentinel, { minReplicas: 1 }),
+  cluster: onRedis(startCluster),
+  'TLS and ACL': onRedis(startLockedDown),
 }
 
 describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
@@ -148,7 +154,7 @@ describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
   })
 
   test('remembers a key for the window, and not for ever', async () => {
-    const brief = await open({ idempotencyWindowSeconds: 1, keyPrefix: 'brief:' })
+    const brief = await open({ idempotencyWindowSeconds: 1, keyPrefix: 'tidewire:brief:' })
     const isDuplicate = async () =>
       (await append(brief, channel, [{ payload: '1', key: 'k' }])).results[0].duplicate
     await append(brief, channel, ['0'])
@@ -214,6 +220,15 @@ describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
     await sleep(1100)
     expect((await brief.read(channel, HEAD_ONLY)).head.epoch).not.toBe(head.epoch)
     expect(payloads(await readAll(brief, used))).toEqual(['1'])
+  })
+
+  test('passes on the notices that come after it opened', async () => {
+    await store.announce('before')
+    const [later, heard] = [await open(), []]
+    later.onNotice((notice) => heard.push(notice))
+    await later.announce('one')
+    await later.announce('two')
+    await expect.poll(() => heard).toEqual(['one', 'two'])
   })
 
   test('announces each append on the feed', async () => {

@@ -112,5 +112,9 @@ export interface Store {
   /** From now on every append, by any gateway, leads to `appended` or is covered by `interrupted`. */
   watch(listener: FeedListener): void
 
+  /** Has `notice` passed to the `onNotice` listener of every gateway that is running, this one included. */
+  announce(notice: string): Promise<void>
+  onNotice(listener: (notice: string) => void): void
+
   close(): Promise<void>
 }

@@ -25,6 +25,7 @@ export class MemoryStore implements Store {
   readonly #receipts: RecentKeys<Receipt>
   readonly #entryKeys: RecentKeys<Position>
   readonly #listeners: FeedListener[] = []
+  #onNotice: ((notice: string) => void) | undefined
   #bytes = 0
   #cancelSweep: (() => void) | undefined
 
@@ -58,6 +59,14 @@ export class MemoryStore implements Store {
 
   watch(listener: FeedListener): void {
     this.#listeners.push(listener)
+  }
+
+  async announce(notice: string): Promise<void> {
+    this.#onNotice?.(notice)
+  }
+
+  onNotice(listener: (notice: string) => void): void {
+    this.#onNotice = listener
   }
 
   async close(): Promise<void> {

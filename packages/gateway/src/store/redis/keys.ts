@@ -50,6 +50,10 @@ export class Keys {
     return `${this.#bases[partition]}feed`
   }
 
+  notices(partition: number): string {
+    return `${this.#bases[partition]}notices`
+  }
+
   records(partition: number): [current: string, older: string] {
     return [`${this.#bases[partition]}records`, `${this.#bases[partition]}records:older`]
   }

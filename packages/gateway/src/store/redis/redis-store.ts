@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { TidewireError } from '@tidewire/protocol'
+import { TidewireError } from '@tidewire/protocol'
 import { EPOCH_LENGTH, randomText, type Payload, type Runtime } from '@tidewire/protocol/internal'
 import type { Logger } from '../../logger.js'
 import { channelEnded, redeem, scopedKey } from '../receipt.js'
@@ -10,11 +10,14 @@ import { Feed } from './feed.js'
 import { idOf, parseEntries, parseHead, parseReceipt } from './format.js'
 import { Health } from './health.js'
 import { Keys, partitionOf, recordField } from './keys.js'
+import { Notices, NOTICES } from './notices.js'
+import { Replication } from './replication.js'
 import { createTopology, type Topology } from './topology.js'
 
 export interface RedisStoreOptions extends Lifetimes {
   url: string
   keyPrefix: string
+  minReplicas?: number
 }
 
 /** An append whose reply was lost is sent again for this long, to learn what became of it. */
@@ -33,6 +36,11 @@ export class RedisStore implements Store {
   readonly #runtime: Runtime
   readonly #keys: Keys
   readonly #topology: Topology
+  /** With `minReplicas`, appends have connections of their own, since WAIT would hold up reads. */
+  readonly #publishing: Topology
+  readonly #replication: Replication | undefined
+  readonly #notices: Notices
+  #onNotice: ((notice: string) => void) | undefined
   readonly #feeds: Feed[]
   readonly #health: Health
   #listener: FeedListener | undefined
@@ -49,12 +57,24 @@ export class RedisStore implements Store {
   }
 
   private constructor(options: RedisStoreOptions, runtime: Runtime, logger: Logger) {
-    const topology = createTopology(parseAddress(options.url))
-    const [keys, health] = [new Keys(options.keyPrefix), new Health(logger)]
+    const address = parseAddress(options.url)
+    const [topology, keys, health] = [
+      createTopology(address),
+      new Keys(options.keyPrefix),
+      new Health(logger),
+    ]
+    const notices = new Notices({ topology, keys, health, runtime }, (notice) => this.#onNotice?.(notice))
     const listener: FeedListener = {
-      appended: (channel, tag) => this.#listener?.appended(channel, tag),
-      interrupted: (affects) => this.#listener?.interrupted(affects),
+      appended: (channel, tag) =>
+        channel === NOTICES ? void notices.check() : this.#listener?.appended(channel, tag),
+      interrupted: (affects) => {
+        if (affects(NOTICES)) void notices.check()
+        this.#listener?.interrupted(affects)
+      },
     }
+    this.#notices = notices
+    this.#publishing = options.minReplicas ? createTopology(address) : topology
+    this.#replication = options.minReplicas ? new Replication(options.minReplicas) : undefined
     this.#options = options
     this.#runtime = runtime
     this.#keys = keys
@@ -91,15 +111,23 @@ export class RedisStore implements Store {
     this.#listener = listener
   }
 
+  announce(notice: string): Promise<void> {
+    return this.#notices.announce(notice)
+  }
+
+  onNotice(listener: (notice: string) => void): void {
+    this.#onNotice = listener
+  }
+
   async close(): Promise<void> {
     this.#health.close()
     for (const feed of this.#feeds) feed.close()
   }
 
   async #open(): Promise<void> {
-    await this.#health.open(this.#topology)
+    await Promise.all([...new Set([this.#topology, this.#publishing])].map((each) => this.#health.open(each)))
     const started = Promise.all(this.#feeds.map((feed) => feed.start()))
-    if (this.ready) await started
+    if (this.ready) await Promise.all([started, this.#notices.check()])
     this.#health.startLogging()
     // It may have come back to another server. A feed that starts again also has the readers check their channels.
     this.#topology.client.on('ready', () => this.#feeds.forEach((feed) => feed.redial()))
@@ -109,11 +137,12 @@ export class RedisStore implements Store {
     const args = this.#appendArguments(append)
     let giveUpAt: number | undefined
     for (;;) {
-      const sent = this.#topology.client.status === 'ready'
+      const sent = this.#publishing.client.status === 'ready'
       try {
-        const reply = await this.#topology.client.tidewireAppend(args)
+        const reply = await this.#send(partitionOf(append.channel.name), args)
         return reply === 'ended' ? channelEnded(append.channel.name) : redeem(parseReceipt(reply), append)
       } catch (error) {
+        if (error instanceof TidewireError) return error
         this.#health.noteRefusal(error)
         if (sent && !isRefusal(error)) giveUpAt ??= performance.now() + DOUBT_MS
         if (giveUpAt === undefined) return storeError(error, 'not-stored')
@@ -121,6 +150,12 @@ export class RedisStore implements Store {
       }
       await sleep(RETRY_MS)
     }
+  }
+
+  #send(partition: number, args: (string | Buffer)[]): Promise<string> {
+    if (!this.#replication) return this.#publishing.client.tidewireAppend(args)
+    const primary = this.#publishing.primary(partition)
+    return this.#replication.confirm(primary, () => primary.tidewireAppend(args))
   }
 
   #appendArguments(append: Append): (string | Buffer)[] {

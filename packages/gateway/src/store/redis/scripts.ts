@@ -1,5 +1,7 @@
+import announce from './lua/announce.lua?raw'
 import append from './lua/append.lua?raw'
 import channel from './lua/channel.lua?raw'
+import feed from './lua/feed.lua?raw'
 import read from './lua/read.lua?raw'
 
 /**
@@ -7,7 +9,8 @@ import read from './lua/read.lua?raw'
  * Those marked `allow-oom` still run then. None is read-only, so none runs on a replica.
  */
 export const SCRIPTS = {
-  tidewireAppend: { numberOfKeys: 4, lua: `#!lua\n${channel}\n${append}` },
+  tidewireAppend: { numberOfKeys: 4, lua: `#!lua\n${channel}\n${feed}\n${append}` },
+  tidewireAnnounce: { numberOfKeys: 2, lua: `#!lua flags=allow-oom\n${feed}\n${announce}` },
   tidewireRead: { numberOfKeys: 1, lua: `#!lua flags=allow-oom\n${channel}\n${read}` },
 }
 
@@ -15,6 +18,7 @@ type Argument = string | number | Buffer
 
 /** The methods that ioredis adds for `SCRIPTS`. */
 export interface Scripted {
+  tidewireAnnounce(args: Argument[]): Promise<null>
   tidewireAppend(args: Argument[]): Promise<string>
   tidewireReadBuffer(args: Argument[]): Promise<[head: Buffer, length: number, ...entries: Buffer[]]>
 }

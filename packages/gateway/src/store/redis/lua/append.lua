@@ -28,12 +28,6 @@ local function finish(receipt)
   return receipt
 end
 
-local function ring()
-  local last = redis.call('XREVRANGE', feed, '+', '-', 'COUNT', 1)[1]
-  local previous = last and last[1] .. ' ' .. string.match(last[2][2], '^1 (%w+)') or '0-0 0'
-  redis.call('XADD', feed, 'MAXLEN', '~', 2000, '*', 'h', '1 ' .. tag .. ' ' .. previous, 'c', channel)
-end
-
 local repeated = recall(append_key)
 if repeated then return finish(repeated) end
 
@@ -76,6 +70,6 @@ if first_id then
   trim(head, tonumber(ms))
   save_head(head)
   keep_alive(head)
-  ring()
+  ring(feed, channel, tag)
 end
 return finish(size .. ' ' .. previous .. ' ' .. (first_id or '0-0') .. ' ' .. tag .. table.concat(duplicates))
