@@ -11,5 +11,9 @@ export default defineConfig({
       '@tidewire/client': source('client/src/index'),
     },
   },
-  test: { include: ['packages/*/src/**/*.test.{ts,tsx}'], testTimeout: 20_000, hookTimeout: 30_000 },
+  test: {
+    include: ['packages/*/src/**/*.test.{ts,tsx}', 'e2e/**/*.test.js'],
+    testTimeout: 20_000,
+    hookTimeout: 30_000,
+  },
 })
