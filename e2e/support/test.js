@@ -7,6 +7,7 @@ import { startPages } from './pages.js'
 import { startCli, startNode } from './process.js'
 import { startRedis } from './redis.js'
 import { startRelay } from './relay.js'
+import { startCluster, startSentinel } from './topologies.js'
 
 export { expect } from '@playwright/test'
 
@@ -31,6 +32,8 @@ export const test = base.extend({
       }
     await use({
       redis: server(startRedis),
+      sentinel: server(startSentinel),
+      cluster: server(startCluster),
       gateway: server(startGateway),
       relay: server(startRelay),
       pages: server(startPages),
