@@ -1,0 +1,61 @@
+import { once } from 'node:events'
+import { availableParallelism } from 'node:os'
+import { pathToFileURL } from 'node:url'
+import { parseArgs } from 'node:util'
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
+
+const MAX_FAILURES = 5
+
+async function main() {
+  const { values, positionals } = parseArgs({ options: { seed: { type: 'string' } }, allowPositionals: true })
+  const first = wholeNumber('--seed', values.seed ?? '1')
+  const count = wholeNumber('COUNT', positionals[0] ?? (values.seed ? '1' : '1000'))
+  const { bundle } = await import('./bundle.js')
+  const module = pathToFileURL(await bundle()).href
+  if (count === 1) return (await import(module)).simulate(first, console.log)
+
+  const began = performance.now()
+  const stride = availableParallelism()
+  const shares = await Promise.all(
+    Array.from({ length: stride }, async (_, index) => {
+      const share = { module, first: first + index, end: first + count, stride }
+      return (await once(new Worker(new URL(import.meta.url), { workerData: share }), 'message'))[0]
+    }),
+  )
+  const sum = (key) => shares.reduce((total, share) => total + share[key], 0)
+  const seconds = ((performance.now() - began) / 1000).toFixed(1)
+  console.log(`${sum('passed')} of ${count} seeds passed and ${sum('failed')} failed, in ${seconds} s.`)
+  if (sum('passed') < count) process.exitCode = 1
+}
+
+async function work({ module, first, end, stride }) {
+  const { simulate } = await import(module)
+  const result = { passed: 0, failed: 0 }
+  let seed = first
+  const fail = (message) => {
+    result.failed++
+    console.error(message)
+  }
+  // Faults make errors by the thousand, and a replay has their stacks.
+  Error.stackTraceLimit = 0
+  process.on('unhandledRejection', (error) => {
+    throw new Error(`Seed ${seed} failed with an unhandled rejection.`, { cause: error })
+  })
+  for (; seed < end && result.failed < MAX_FAILURES; seed += stride) {
+    await simulate(seed).then(
+      () => result.passed++,
+      (error) => fail(error.message),
+    )
+  }
+  parentPort.postMessage(result)
+}
+
+function wholeNumber(name, text) {
+  if (/^[1-9]\d{0,8}$/.test(text)) return Number(text)
+  console.error(
+    `${name} must be a whole number from 1 to 999999999, not "${text}". Usage: npm run simulate -- COUNT [--seed N]`,
+  )
+  process.exit(2)
+}
+
+await (isMainThread ? main() : work(workerData))

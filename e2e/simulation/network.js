@@ -1,0 +1,139 @@
+import { TidewireError } from '@tidewire/protocol'
+import { assembleClient } from '../../packages/client/src/client.ts'
+
+const broken = (outcome) => new TidewireError('unavailable', 'The connection broke.', { outcome })
+
+/** Joins real clients to whichever gateway a load balancer might pick. */
+export class Network {
+  sockets = new Set()
+  #world
+  #gateways
+
+  constructor(world, gateways) {
+    this.#world = world
+    this.#gateways = gateways
+  }
+
+  client() {
+    const world = this.#world
+    const scale = world.pick(1, 512, 4096)
+    return assembleClient({
+      runtime: world,
+      transport: (handshake, listener) =>
+        new Socket(world, this.sockets, this.#balance(), scale, handshake, listener),
+      http: (request) => ({ reply: this.#exchange(request), abort() {} }),
+      async token() {
+        const expiresAt = world.now() + (world.strikes('short token', 0.4) ? world.below(1500) : 3_600_000)
+        await world.sleep(world.latency())
+        if (world.strikes('token failure')) throw new Error('The token service is down.')
+        return String(expiresAt)
+      },
+    })
+  }
+
+  #balance() {
+    return this.#world.pick(...this.#gateways)
+  }
+
+  #exchange(request) {
+    const world = this.#world
+    const gateway = this.#balance()
+    return new Promise((resolve, reject) => {
+      const fail = (outcome) => void world.after(world.latency(), () => reject(broken(outcome)))
+      if (!gateway.alive || world.strikes('refused request')) return fail('not-stored')
+      if (world.strikes('swallowed request', 0.01)) return
+      const lost = world.strikes('lost reply')
+      if (lost) fail('unknown')
+      world.after(world.latency(), async () => {
+        if (!gateway.alive) return fail('unknown')
+        const reply = await gateway.answer(request)
+        if (!lost) world.after(world.latency(), () => resolve(reply))
+      })
+    })
+  }
+}
+
+/** A WebSocket: the client's `Link`, joined to a gateway's session. */
+class Socket {
+  #world
+  #sockets
+  #listener
+  #session
+  #up
+  #down
+  #carrying = true
+  #clientOpen = true
+  #unread = 0
+  /** The client sees every byte as this many, so that a few small messages use up its credit. */
+  #scale
+
+  constructor(world, sockets, gateway, scale, { token, credit }, listener) {
+    this.gateway = gateway
+    this.#world = world
+    this.#sockets = sockets.add(this)
+    this.#listener = listener
+    this.#up = world.pipe()
+    this.#down = world.pipe()
+    this.#scale = scale
+    const capacity = world.pick(1, 3, Infinity)
+    const isFull = () => this.#unread >= capacity
+    const link = {
+      get full() {
+        return isFull()
+      },
+      send: (name, json, rest = '') => this.#toClient(name, json + rest.toString(), isFull),
+      identify: async (next) => gateway.identify(next),
+      close: () => this.#down(() => this.#tellClient(broken())),
+    }
+    this.#up(() => {
+      if (!gateway.alive) return this.cut(0)
+      try {
+        if (this.#carrying) this.#session = gateway.accept(link, token, credit / this.#scale)
+      } catch (error) {
+        if (!(error instanceof TidewireError)) throw error
+        this.#down(() => this.#tellClient(error))
+      }
+    })
+  }
+
+  send(name, body) {
+    const frame = { ...body }
+    if (name === 'subscribe') frame.credit /= this.#scale
+    if (name === 'credit') frame.bytes /= this.#scale
+    this.#up(() => this.#carrying && this.#session?.receive(name, frame))
+  }
+
+  close() {
+    this.#clientOpen = false
+    this.#sockets.delete(this)
+    this.#up(() => this.#session?.close())
+  }
+
+  /** Loses what is on the way. Each end finds out by itself, within `ms`. */
+  cut(ms) {
+    this.#carrying = false
+    this.#sockets.delete(this)
+    this.#world.after(this.#world.below(ms), () => this.#tellClient(broken()))
+    this.#world.after(this.#world.below(ms), () => this.#session?.close())
+  }
+
+  #toClient(name, json, isFull) {
+    this.#unread++
+    this.#down(() => {
+      if (!this.#carrying) return
+      const body = JSON.parse(json)
+      if (name === 'messages') body.size *= this.#scale
+      this.#world.note(`${name} frame`, body)
+      if (this.#clientOpen) this.#listener.frame([name, body])
+      const wasFull = isFull()
+      this.#unread--
+      if (wasFull && !isFull()) this.#session.resume()
+    })
+  }
+
+  #tellClient(error) {
+    if (!this.#clientOpen) return
+    this.#clientOpen = false
+    this.#listener.closed(error)
+  }
+}

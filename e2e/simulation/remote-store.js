@@ -1,0 +1,81 @@
+import { TidewireError } from '@tidewire/protocol'
+
+const unavailable = (outcome) => new TidewireError('unavailable', 'The store gave no answer.', { outcome })
+
+/** One gateway's way to the shards. It misbehaves as far as the `Store` interface allows. */
+export class RemoteStore {
+  ready = true
+  #world
+  #runtime
+  #shards
+  #feed
+  #listener
+  #feedOutages = 0
+
+  /** Replies come by `runtime`, and so stop when the gateway dies. Its requests still arrive. */
+  constructor(world, runtime, shards) {
+    this.#world = world
+    this.#runtime = runtime
+    this.#shards = shards
+    this.#feed = world.pipe()
+  }
+
+  append(appends) {
+    return Promise.all(
+      appends.map((append) =>
+        this.#call(append.channel.name, 'append', [append]).then(
+          ([result]) => result,
+          (error) => error,
+        ),
+      ),
+    )
+  }
+
+  read(channel, query) {
+    // Short pages stand in for long histories.
+    const short = query.limit > 0 && this.#world.strikes('short page', 0.4)
+    return this.#call(channel.name, 'read', channel, short ? { ...query, maxBytes: 1 } : query)
+  }
+
+  watch(listener) {
+    this.#listener = listener
+  }
+
+  async announce() {}
+  onNotice() {}
+  async close() {}
+
+  appended(channel, tag) {
+    if (this.#feedOutages > 0) return
+    this.#feed(() => this.#runtime.after(0, () => this.#listener.appended(channel, tag)))
+  }
+
+  /** Drops the feed's words for `ms`, and then owns up to it. */
+  breakFeed(ms) {
+    this.#feedOutages++
+    this.#runtime.after(ms, () => {
+      this.#feedOutages--
+      this.#listener.interrupted(() => true)
+    })
+  }
+
+  #call(channel, method, ...args) {
+    const world = this.#world
+    const shard = this.#shards.get(channel)
+    return new Promise((resolve, reject) => {
+      const reply = (settle, value) => this.#runtime.after(world.latency(), () => settle(value))
+      if (world.strikes('store refusal')) return void reply(reject, unavailable('not-stored'))
+      const lost = world.strikes('lost store reply')
+      if (lost) reply(reject, unavailable('unknown'))
+      const send = async () => {
+        const { generation } = shard
+        const result = await shard.call(method, ...args)
+        if (!world.strikes('resent command')) return lost || reply(resolve, result)
+        world.after(world.latency(), () =>
+          shard.generation === generation ? send() : reject(unavailable('unknown')),
+        )
+      }
+      world.after(world.latency(), send)
+    })
+  }
+}

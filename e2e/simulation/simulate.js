@@ -1,0 +1,123 @@
+import { DEFAULT_LIMITS } from '@tidewire/protocol'
+import { Follower, Publisher } from './actors.js'
+import { Gateway } from './gateway.js'
+import { Network } from './network.js'
+import { Shard } from './shard.js'
+import { World } from './world.js'
+
+const STORM_MS = 1500
+const FAULT_EVERY_MS = 150
+/** Beyond a publish's own time limit, and short of the keep-alive read that would hide a missed wake-up. */
+const CALM_MS = 60_000
+
+/** Runs one seed, and returns how often each kind of event happened. `trace` gets a line for each. */
+export async function simulate(seed, trace) {
+  const world = new World(seed, trace)
+  try {
+    await new Run(world).play()
+    return world.tally
+  } catch (cause) {
+    throw new Error(
+      `Seed ${seed} failed. Replay it with: npm run simulate -- --seed ${seed}\n${cause.message}`,
+      { cause },
+    )
+  }
+}
+
+/** A storm of faults, then calm, then the verdict. */
+class Run {
+  #world
+  #options
+  #shards = new Map()
+  #gateways = []
+  #network
+  #clients = []
+  /** Nothing announces an eviction: subscribers learn of it with the next message. */
+  #evicted = new Set()
+
+  constructor(world) {
+    this.#world = world
+    const life = world.pick(2, 3600, 3600, 3600)
+    const limits = { ...DEFAULT_LIMITS, emptyChannelSeconds: life, idleChannelSeconds: life }
+    const retention = {
+      maxMessages: world.pick(1, 3, 8, 1000),
+      maxAgeSeconds: world.pick(1, 3600, 3600),
+      maxBytes: world.pick(60, 1e6, 1e6),
+    }
+    this.#options = { rules: [{ pattern: '*', ...retention }], limits }
+    const announce = (channel, tag) => this.#gateways.forEach(({ store }) => store.appended(channel, tag))
+    for (const name of world.pick(['a'], ['a'], ['a', 'b'])) {
+      this.#shards.set(name, new Shard(world, { name, retention }, limits, announce))
+    }
+    for (let count = 1 + world.below(3); count > 0; count--) this.#gateways.push(this.#newGateway())
+    this.#network = new Network(world, this.#gateways)
+  }
+
+  async play() {
+    const world = this.#world
+    const shards = [...this.#shards.values()]
+    const some = (most, make) => Array.from({ length: 1 + world.below(most) }, (_, index) => make(index))
+    this.#clients = some(3, () => this.#network.client())
+    const client = () => world.pick(...this.#clients)
+    const publishers = some(2, (index) => new Publisher(world, client(), `publisher${index}`, shards))
+    const followers = some(
+      4,
+      (index) => new Follower(world, client(), `follower${index}`, world.pick(...shards)),
+    )
+    const actors = [...publishers, ...followers]
+    const crashes = []
+    for (const actor of actors) world.after(0, () => actor.run().catch((error) => crashes.push(error)))
+    for (let at = 0; at < STORM_MS; at += 1 + world.below(2 * FAULT_EVERY_MS))
+      world.after(at, () => this.#strike())
+
+    await world.run(STORM_MS)
+    world.stormy = false
+    world.note('calm')
+    // What is still on its way has arrived by then.
+    await world.run(2500)
+    for (const shard of this.#evicted) publishers[0].publish(shard)
+    const settled = () => actors.every((actor) => actor.settled)
+    await world.run(CALM_MS, () => crashes.length > 0 || settled())
+
+    if (crashes.length > 0) throw crashes[0]
+    for (const shard of shards) await shard.verify()
+    if (!settled()) throw new Error('not caught up: a subscription never became ready')
+    await this.#checkForLeaks()
+  }
+
+  #strike() {
+    const world = this.#world
+    const shard = world.pick(...this.#shards.values())
+    const index = world.below(this.#gateways.length)
+    const gateway = this.#gateways[index]
+    const socket = world.pick(...this.#network.sockets)
+    const interrupt = () => this.#gateways.forEach(({ store }) => store.breakFeed(world.latency()))
+
+    if (world.strikes('cut link', 0.2)) socket?.cut(10)
+    else if (world.strikes('silent link')) socket?.cut(1000)
+    else if (world.strikes('broken feed')) gateway.store.breakFeed(world.below(800))
+    else if (world.strikes('rollback', 0.2)) void shard.rollBack().then(interrupt)
+    else if (world.strikes('wipe', 0.05)) {
+      for (const each of this.#shards.values()) each.wipe()
+      interrupt()
+    } else if (world.strikes('eviction', 0.05)) {
+      shard.wipe()
+      this.#evicted.add(shard)
+    } else if (gateway.alive && world.strikes('crash')) {
+      gateway.alive = false
+      for (const each of this.#network.sockets) if (each.gateway === gateway) each.cut(50)
+      world.after(world.below(500), () => (this.#gateways[index] = this.#newGateway()))
+    }
+  }
+
+  async #checkForLeaks() {
+    for (const socket of this.#network.sockets) socket.close()
+    const idle = () => this.#gateways.every(({ channels }) => channels.counts.readers === 0)
+    await this.#world.run(2000, idle)
+    if (!idle()) throw new Error('leak: a gateway still reads a channel after its clients have gone')
+  }
+
+  #newGateway() {
+    return new Gateway(this.#world, this.#shards, this.#options)
+  }
+}

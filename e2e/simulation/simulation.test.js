@@ -1,0 +1,19 @@
+import { expect, test } from 'vitest'
+import { simulate } from './simulate.js'
+
+test('the promise holds for 500 seeds, which meet every kind of loss', { timeout: 120_000 }, async () => {
+  const met = new Set()
+  for (let seed = 1; seed <= 500; seed++) for (const event in await simulate(seed)) met.add(event)
+  const losses = ['loss by wipe', 'loss by rollback', 'loss by expiry', 'gap (trimmed)', 'gap (reset)']
+  const others = ['message', 'ended', 'crash', 'lost reply', 'broken feed', 'slow reader', 'error frame']
+  expect([...met]).toEqual(expect.arrayContaining([...losses, ...others]))
+})
+
+test('a seed replays exactly', async () => {
+  const [first, again, other] = [[], [], []]
+  await simulate(7, (line) => first.push(line))
+  await simulate(8, (line) => other.push(line))
+  await simulate(7, (line) => again.push(line))
+  expect(again).toEqual(first)
+  expect(other).not.toEqual(first)
+})
