@@ -46,6 +46,8 @@ test.each([
   [{ origins: ['example.com'] }, 'origins[0]'],
   [{ origins: ['https://*.example.com'] }, 'wildcard'],
   [{ keyPrefix: '{a}' }, 'braces'],
+  [{ minReplicas: 1 }, 'minReplicas: needs redis'],
+  [{ minReplicas: 0.5 }, 'minReplicas'],
 ])('the options %j are refused by name', async (options, message) => {
   await expect(newGateway(options)).rejects.toThrow(message)
 })

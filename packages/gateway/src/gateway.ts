@@ -1,16 +1,21 @@
 import { once } from 'node:events'
-import { createServer, type Server } from 'node:http'
+import { createServer, type Server, type ServerResponse } from 'node:http'
 import { isIPv6, type AddressInfo } from 'node:net'
 import { TidewireError } from '@tidewire/protocol'
 import { quote, systemRuntime as runtime } from '@tidewire/protocol/internal'
 import { pino } from 'pino'
 import { Auth } from './auth/auth.js'
+import { subSchema } from './auth/grants.js'
 import { isLoopback, OPEN_ADVICE } from './auth/origins.js'
 import { Channels } from './channels/channels.js'
 import { createHttpEdge } from './edges/http/http-edge.js'
 import { createLocalEdge, type LocalCalls } from './edges/local.js'
 import { mount, type AttachOptions } from './edges/mount.js'
+import { Pending } from './edges/pending.js'
+import { Rate } from './edges/rates.js'
+import { Sessions, SHUTTING_DOWN } from './edges/sessions.js'
 import { SocketEdge } from './edges/socket/socket-edge.js'
+import { check, strictObject } from './explain.js'
 import type { Logger } from './logger.js'
 import { resolveOptions, type GatewayOptions, type ResolvedOptions } from './options.js'
 import { MemoryStore } from './store/memory/memory-store.js'
@@ -22,9 +27,11 @@ export interface Gateway extends LocalCalls {
   listen(options?: { port?: number; host?: string }): Promise<{ url: string; port: number }>
   /** Serves on an app's server, and leaves that app's routes and upgrades alone. */
   attach(server: Server, options?: AttachOptions): void
+  /** Closes a user's connections on every gateway. Clients connect again, and their credentials are checked again. */
+  disconnect(user: { sub: string }): Promise<void>
   /** What this process holds just now. */
   stats(): { connections: number; readers: number; subscribers: number }
-  /** Finishes the publishes under way, and disconnects. A server that was passed to `attach` goes on. */
+  /** Fails `/readyz`, finishes the publishes under way, and moves clients off. A server that was passed to `attach` goes on. */
   close(): Promise<void>
 }
 
@@ -32,7 +39,12 @@ export interface Gateway extends LocalCalls {
 const KEEP_ALIVE_MS = 75_000
 const CLOSE_GRACE_MS = 5000
 
-function openStore({ redis, keyPrefix, minReplicas, limits }: ResolvedOptions, logger: Logger): Store | Promise<Store> {
+const userSchema = strictObject({ sub: subSchema.refine((sub) => sub !== '', 'cannot be empty') })
+
+function openStore(
+  { redis, keyPrefix, minReplicas, limits }: ResolvedOptions,
+  logger: Logger,
+): Store | Promise<Store> {
   if (redis === undefined) return new MemoryStore(limits, runtime)
   return RedisStore.open({ url: redis, keyPrefix, minReplicas, ...limits }, runtime, logger)
 }
@@ -40,29 +52,42 @@ function openStore({ redis, keyPrefix, minReplicas, limits }: ResolvedOptions, l
 export async function createGateway(options: GatewayOptions = {}): Promise<Gateway> {
   const resolved = resolveOptions(options)
   const { limits, logger = pino({ level: 'warn' }) } = resolved
-  const auth = new Auth(resolved.auth, resolved.origins, logger)
+  const auth = new Auth(resolved.auth, resolved.origins, limits.authTimeoutSeconds, logger)
   const store = await openStore(resolved, logger)
   const channels = new Channels(store, { rules: resolved.channels, limits }, runtime)
 
-  const unready = () => (store.ready ? undefined : 'Redis cannot be reached.')
-  const http = await createHttpEdge({ auth, channels, limits, logger, unready })
-  const sockets = new SocketEdge(auth, { channels, runtime, limits })
+  const sessions = new Sessions(limits.maxConnections)
+  const publishRate = new Rate('publishes', limits.publishesPerSecond, runtime)
+  const subscribeRate = new Rate('subscribes', limits.subscribesPerSecond, runtime)
+  channels.onDisconnect((sub) => sessions.disconnect(sub))
+
+  let closing: Promise<void> | undefined
+  const unready = () => (closing ? SHUTTING_DOWN : store.ready ? undefined : 'Redis cannot be reached.')
+  const http = await createHttpEdge({ auth, channels, limits, logger, publishRate, unready })
+  const replies = new Pending<ServerResponse>()
+  const sockets = new SocketEdge(auth, sessions, { channels, runtime, limits, subscribeRate })
   const local = createLocalEdge(channels, runtime)
 
   const servers: Server[] = []
   const unmounts: (() => void)[] = []
-  let closing: Promise<void> | undefined
+
+  function assertOpen(): void {
+    if (closing) throw new TidewireError('closed', 'The gateway is closed.')
+  }
 
   function attach(server: Server, where: AttachOptions = {}): void {
-    if (closing) throw new TidewireError('closed', 'The gateway is closed.')
-    unmounts.push(mount(server, { http, sockets }, where))
+    assertOpen()
+    unmounts.push(mount(server, { http, sockets, replies }, where))
   }
 
   async function close(): Promise<void> {
+    sessions.stopAdmitting()
     await local.close(CLOSE_GRACE_MS)
+    // HTTP is served throughout, since a load balancer takes a while to notice `/readyz`.
+    await sessions.drain(limits.drainSeconds * 1000)
+    await sockets.close()
     for (const unmount of unmounts) unmount()
-    sockets.close()
-    await Promise.all(servers.map(stop))
+    await Promise.all([replies.closed(CLOSE_GRACE_MS), ...servers.map(stop)])
     await store.close()
   }
 
@@ -83,7 +108,11 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
       const bound = (server.address() as AddressInfo).port
       return { url: `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`, port: bound }
     },
-    stats: () => ({ connections: sockets.sessions.size, ...channels.counts }),
+    async disconnect(user) {
+      assertOpen()
+      await channels.disconnect(check(userSchema, user, 'user').sub)
+    },
+    stats: () => ({ connections: sessions.size, ...channels.counts }),
     close: () => (closing ??= close()),
   }
 }

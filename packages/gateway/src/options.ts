@@ -16,6 +16,16 @@ export interface Limits {
   maxBatchMessages: number
   maxJsonDepth: number
   maxSubscriptionsPerConnection: number
+  /** For each gateway process. */
+  maxConnections: number
+  /** How long a socket, or the `authenticate` hook, may take to say who is calling. */
+  authTimeoutSeconds: number
+  /** For each user on each gateway process. Ten seconds' worth may come at once. */
+  publishesPerSecond: number
+  /** Counted like `publishesPerSecond`. */
+  subscribesPerSecond: number
+  /** The longest that `close()` takes to move clients off. */
+  drainSeconds: number
   idempotencyWindowSeconds: number
   /** How long the head of an unused channel is remembered. */
   idleChannelSeconds: number
@@ -63,6 +73,11 @@ const limitsSchema = strictObject({
   maxBatchMessages: amount(DEFAULT_LIMITS.maxBatchMessages),
   maxJsonDepth: amount(DEFAULT_LIMITS.maxJsonDepth),
   maxSubscriptionsPerConnection: amount(DEFAULT_LIMITS.maxSubscriptionsPerConnection),
+  maxConnections: amount(100_000),
+  authTimeoutSeconds: z.number().positive().max(3600).default(10),
+  publishesPerSecond: amount(2000),
+  subscribesPerSecond: amount(1000),
+  drainSeconds: z.number().nonnegative().max(3600).default(5),
   idempotencyWindowSeconds: seconds(DEFAULT_LIMITS.idempotencyWindowSeconds),
   idleChannelSeconds: seconds(7 * DAY),
   emptyChannelSeconds: seconds(15 * 60),

@@ -20,6 +20,12 @@ export interface AuthOptions extends JwtOptions {
 
 const digest = (text: string) => createHash('sha256').update(text).digest()
 
+export const authTimeout = (seconds: number): TidewireError =>
+  new TidewireError(
+    'unavailable',
+    `Authentication took more than ${seconds} s (limits.authTimeoutSeconds). Try again.`,
+  )
+
 /** Decides who a request comes from. */
 export class Auth {
   /** No means of authentication is configured, so everyone on this machine may do everything. */
@@ -28,15 +34,17 @@ export class Auth {
   readonly #apiKey: Buffer | undefined
   readonly #verifyJwt: ReturnType<typeof createJwtVerifier>
   readonly #origins: string[] | undefined
+  readonly #timeoutSeconds: number
   readonly #logger: Logger
 
-  constructor(options: AuthOptions, origins: string[] | undefined, logger: Logger) {
+  constructor(options: AuthOptions, origins: string[] | undefined, timeoutSeconds: number, logger: Logger) {
     this.#apiKey = options.apiKey === undefined ? undefined : digest(options.apiKey)
     this.#verifyJwt = createJwtVerifier(options)
     this.hook = options.authenticate
     this.open = !this.#apiKey && !this.#verifyJwt && !this.hook
     // A browser adds cookies to any site's requests, but never a token: only a hook makes other origins dangerous.
     this.#origins = origins ?? (this.hook && [])
+    this.#timeoutSeconds = timeoutSeconds
     this.#logger = logger
   }
 
@@ -72,8 +80,16 @@ export class Auth {
     request: IncomingMessage,
     token: string | undefined,
   ): Promise<Caller | undefined> {
+    let timer: NodeJS.Timeout | undefined
+    let late: TidewireError | undefined
+    const deadline = new Promise<never>((_, reject) => {
+      timer = setTimeout(
+        () => reject((late = authTimeout(this.#timeoutSeconds))),
+        this.#timeoutSeconds * 1000,
+      ).unref()
+    })
     try {
-      const grants = await hook(request, token)
+      const grants = await Promise.race([hook(request, token), deadline])
       if (!grants) return undefined
       const checked = grantsSchema.safeParse(grants)
       if (!checked.success)
@@ -81,7 +97,9 @@ export class Auth {
       return checked.data
     } catch (cause) {
       this.#logger.error({ err: cause }, 'The authenticate hook failed')
-      throw new TidewireError('unavailable', 'The credentials cannot be checked just now.', { cause })
+      throw late ?? new TidewireError('unavailable', 'The credentials cannot be checked just now.', { cause })
+    } finally {
+      clearTimeout(timer)
     }
   }
 }

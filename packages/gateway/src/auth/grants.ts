@@ -21,9 +21,11 @@ export const permissionsSchema = z.object({
   manage: patterns,
 })
 
+/** Many apps number their users. */
+export const subSchema = z.union([z.string().max(255), z.int().transform(String)])
+
 export const grantsSchema = permissionsSchema.extend({
-  // Many apps number their users.
-  sub: z.union([z.string().max(255), z.int().transform(String)]).optional(),
+  sub: subSchema.optional(),
   expiresAt: z.union([z.number(), z.date().transform(Number)]).nullish(),
 })
 

@@ -1,7 +1,11 @@
+import cluster from 'node:cluster'
 import { quote } from '@tidewire/protocol/internal'
 import type { Command } from 'commander'
+import type { Logger } from 'pino'
 import { CommandError } from './failure.js'
-import { configOption, loadSettings, variable, type SettingFlags } from './settings.js'
+import { configOption, loadSettings, variable, type SettingFlags, type Settings } from './settings.js'
+import { stopSignal } from './signals.js'
+import { freePort, Workers } from './workers.js'
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent']
 
@@ -12,6 +16,7 @@ export function defineServe(program: Command): void {
     .option('--port <port>', 'default 8080; 0 picks a free one (TIDEWIRE_PORT)')
     .option('--host <host>', 'default 127.0.0.1; other than loopback needs auth (TIDEWIRE_HOST)')
     .option('--redis <url>', 'without it, messages are kept in memory (TIDEWIRE_REDIS)')
+    .option('--workers <n>', 'processes that share the port; needs Redis (TIDEWIRE_WORKERS)')
     .addOption(configOption())
     .option('--log-level <level>', `${LOG_LEVELS.join(', ')}; default info (TIDEWIRE_LOG_LEVEL)`)
     .addHelpText(
@@ -42,37 +47,58 @@ function listenFailure(error: unknown, host: string, port: number): unknown {
   }
 }
 
-/** Resolves at the first SIGTERM or SIGINT. A second one finds no listener, and ends the process at once. */
-function stopSignal(): Promise<NodeJS.Signals> {
-  return new Promise((resolve) => {
-    const stop = (signal: NodeJS.Signals) => {
-      process.off('SIGTERM', stop).off('SIGINT', stop)
-      resolve(signal)
-    }
-    process.on('SIGTERM', stop).on('SIGINT', stop)
-  })
+/** The address is shown at every log level: with `--port 0` there is no other way to learn it. */
+function announce(url: string, logger: Logger): void {
+  const listening = `Tidewire is listening on ${url}`
+  if (process.stdout.isTTY) console.log(listening)
+  else logger.child({}, { level: 'info' }).info({ url }, listening)
 }
 
-async function serve(flags: SettingFlags & { logLevel?: string }): Promise<void> {
-  const { port, host, options } = loadSettings(flags)
-  const level = flags.logLevel ?? variable('LOG_LEVEL') ?? 'info'
-  if (!LOG_LEVELS.includes(level)) {
-    throw new CommandError(`The log level must be one of ${LOG_LEVELS.join(', ')}, but got ${quote(level)}.`)
-  }
-  // Loaded late, so that the other commands start quickly.
-  const [{ createGateway }, { pino }] = await Promise.all([import('../index.js'), import('pino')])
-  const logger = pino({ level })
+async function runGateway({ port, host, options }: Settings, logger: Logger): Promise<void> {
+  const { createGateway } = await import('../index.js')
   const gateway = await createGateway({ ...options, logger })
   const { url } = await gateway.listen({ port, host }).catch((error: unknown) => {
     throw listenFailure(error, host, port)
   })
   const stopped = stopSignal()
-
-  // The address is shown at every log level: with `--port 0` there is no other way to learn it.
-  const listening = `Tidewire is listening on ${url}`
-  if (process.stdout.isTTY) console.log(listening)
-  else logger.child({}, { level: 'info' }).info({ url }, listening)
+  if (cluster.worker) cluster.worker.send({ url })
+  else announce(url, logger)
 
   logger.info({ signal: await stopped }, 'Shutting down')
   await gateway.close()
+  cluster.worker?.disconnect()
+}
+
+async function runWorkers({ port, host, workers: count, options }: Settings, logger: Logger): Promise<void> {
+  if (options.redis === undefined) {
+    throw new CommandError(
+      `${count} workers cannot share the embedded store. Add --redis, or leave out --workers.`,
+    )
+  }
+  port ||= await freePort(host).catch((error: unknown) => {
+    throw listenFailure(error, host, port)
+  })
+  const workers = new Workers(port, logger)
+  let stopping = false
+  void stopSignal().then((signal) => {
+    stopping = true
+    logger.info({ signal }, 'Stopping the workers')
+    workers.stop()
+  })
+  const url = await workers.start(count)
+  if (stopping) return
+  if (url) announce(url, logger)
+  else process.exitCode = 1
+}
+
+async function serve(flags: SettingFlags & { logLevel?: string }): Promise<void> {
+  const settings = loadSettings(flags)
+  const level = flags.logLevel ?? variable('LOG_LEVEL') ?? 'info'
+  if (!LOG_LEVELS.includes(level)) {
+    throw new CommandError(`The log level must be one of ${LOG_LEVELS.join(', ')}, but got ${quote(level)}.`)
+  }
+  // The logger and the gateway are loaded late, so that the other commands start quickly.
+  const { pino } = await import('pino')
+  const run = settings.workers > 1 && cluster.isPrimary ? runWorkers : runGateway
+  await run(settings, pino({ level }))
 }

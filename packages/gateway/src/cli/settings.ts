@@ -10,11 +10,13 @@ export interface SettingFlags {
   port?: string
   host?: string
   redis?: string
+  workers?: string
 }
 
 export interface Settings {
   port: number
   host: string
+  workers: number
   /** For `createGateway`, which checks them. */
   options: Tree
 }
@@ -27,10 +29,10 @@ export const configOption = () => new Option('--config <file>', 'a JSON config f
 export const isTree = (value: unknown): value is Tree =>
   typeof value === 'object' && value !== null && !Array.isArray(value)
 
-export function wholeNumber(name: string, value: unknown, max: number): number {
+export function wholeNumber(name: string, value: unknown, max: number, min = 0): number {
   const number = typeof value === 'string' && /^\d+$/.test(value) ? Number(value) : value
-  if (typeof number === 'number' && Number.isInteger(number) && number >= 0 && number <= max) return number
-  throw new CommandError(`${name} must be a whole number from 0 to ${max}, but got ${quote(value)}.`)
+  if (typeof number === 'number' && Number.isInteger(number) && number >= min && number <= max) return number
+  throw new CommandError(`${name} must be a whole number from ${min} to ${max}, but got ${quote(value)}.`)
 }
 
 function readText(path: string): string {
@@ -94,11 +96,16 @@ function overlay(under: unknown, over: unknown): unknown {
 /** A flag beats its variable, which beats the config file. */
 export function loadSettings(flags: SettingFlags): Settings {
   const path = flags.config ?? variable('CONFIG')
-  const { port = 8080, host = '127.0.0.1', ...file } = path === undefined ? {} : readConfig(path)
+  const { port = 8080, host = '127.0.0.1', workers = 1, ...file } = path === undefined ? {} : readConfig(path)
   if (typeof host !== 'string') throw new CommandError(`"host" must be a string, but got ${quote(host)}.`)
-  const portSource = flags.port !== undefined ? '--port' : variable('PORT') ? 'TIDEWIRE_PORT' : '"port"'
+  const numeric = (key: 'port' | 'workers', inFile: unknown, min: number, max: number) => {
+    const name = key.toUpperCase()
+    const source = flags[key] !== undefined ? `--${key}` : variable(name) ? `TIDEWIRE_${name}` : `"${key}"`
+    return wholeNumber(source, flags[key] ?? variable(name) ?? inFile, max, min)
+  }
   return {
-    port: wholeNumber(portSource, flags.port ?? variable('PORT') ?? port, 65_535),
+    port: numeric('port', port, 0, 65_535),
+    workers: numeric('workers', workers, 1, 256),
     host: flags.host ?? variable('HOST') ?? host,
     options: [readVariables(), { redis: flags.redis }].reduce(overlay, file) as Tree,
   }

@@ -38,8 +38,8 @@ export function createLocalEdge(channels: Channels, runtime: Runtime) {
     publish: (channel, data, options) => outbox.publish(channel, data, options),
     end: (channel) => outbox.end(channel),
     head: async (channel) => (await read(channel, { from: 'latest' })).cursor,
-    async history<T>(name: string, options: HistoryOptions = {}) {
-      const { channel, messages, ...page } = await read(name, options)
+    async history<T>(name: string, options?: HistoryOptions) {
+      const { channel, messages, ...page } = await read(name, options ?? {})
       return { messages: messages.map((entry) => toMessage<T>(channel, entry)), ...page }
     },
   }

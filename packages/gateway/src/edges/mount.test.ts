@@ -66,7 +66,7 @@ test('close disconnects clients, and gives the server back', async () => {
   const { next } = app.connect()
   await next()
   await gateway.close()
-  expect((await next()).name).toBe('disconnect')
+  expect([await next(), await next()]).toMatchObject([{ code: 'unavailable' }, { name: 'disconnect' }])
   expect((await app.get(A)).text).toBe(`app ${A}`)
   expect(server.listenerCount('upgrade')).toBe(0)
 })

@@ -3,6 +3,7 @@ import type { Duplex } from 'node:stream'
 import { Server as TlsServer } from 'node:tls'
 import { SOCKET_PATH } from '@tidewire/protocol'
 import type { FastifyInstance, HTTPMethods } from 'fastify'
+import type { Pending } from './pending.js'
 import type { SocketEdge } from './socket/socket-edge.js'
 
 export interface AttachOptions {
@@ -15,6 +16,8 @@ export interface AttachOptions {
 export interface Edges {
   http: FastifyInstance
   sockets: SocketEdge
+  /** The requests under way. */
+  replies: Pending<ServerResponse>
 }
 
 const OPERATIONS = /^\/(?!v1\/)|^\/v1\/stats/
@@ -26,7 +29,7 @@ const SOCKET = new RegExp(`^${SOCKET_PATH}/?(\\?|$)`)
  */
 export function mount(
   server: Server,
-  { http, sockets }: Edges,
+  { http, sockets, replies }: Edges,
   { prefix = '', operations = false }: AttachOptions,
 ): () => void {
   const base = prefix.replace(/^\/*/, '/').replace(/\/+$/, '')
@@ -49,6 +52,7 @@ export function mount(
     const url = routeOf(request)
     if (url === undefined) return false
     request.url = url
+    replies.add(response)
     http.routing(request, response)
     return true
   }

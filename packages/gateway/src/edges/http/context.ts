@@ -3,12 +3,14 @@ import type { Caller } from '../../auth/grants.js'
 import type { Channels } from '../../channels/channels.js'
 import type { Logger } from '../../logger.js'
 import type { Limits } from '../../options.js'
+import type { Rate } from '../rates.js'
 
 export interface HttpContext {
   auth: Auth
   channels: Channels
   limits: Limits
   logger: Logger
+  publishRate: Rate
   /** Why the gateway should get no traffic just now, if it should not. */
   unready(): string | undefined
 }

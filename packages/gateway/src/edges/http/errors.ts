@@ -1,6 +1,7 @@
 import { TidewireError, type ErrorCode } from '@tidewire/protocol'
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
 import type { Logger } from '../../logger.js'
+import type { Limits } from '../../options.js'
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
   unauthorized: 401,
@@ -22,14 +23,14 @@ export function sendError(reply: FastifyReply, error: TidewireError): void {
 }
 
 /** Gives every failure, Fastify's own too, the shape that clients expect. */
-export function createErrorHandler(maxRequestBytes: number, logger: Logger) {
+export function createErrorHandler({ maxRequestBytes, maxMessageBytes }: Limits, logger: Logger) {
   function translate(error: FastifyError | TidewireError, request: FastifyRequest): TidewireError {
     if (error instanceof TidewireError) return error
     if (error.statusCode === 413) {
       const size = request.headers['content-length'] ?? `more than ${maxRequestBytes}`
       return new TidewireError(
         'too_large',
-        `The request is ${size} bytes, and the limit is ${maxRequestBytes} (limits.maxRequestBytes).`,
+        `The request is ${size} bytes, and the limit is ${maxRequestBytes} (limits.maxRequestBytes). One message may be ${maxMessageBytes} bytes (limits.maxMessageBytes).`,
       )
     }
     if (error.code === 'FST_ERR_BAD_URL')

@@ -12,7 +12,7 @@ const bearerToken = (header: string | undefined) => header && /^Bearer +(.+)$/i.
 /** The HTTP routes, on no server: `mount.ts` hands requests to `app.routing`. */
 export async function createHttpEdge(context: HttpContext): Promise<FastifyInstance> {
   const { auth, limits, logger } = context
-  const onError = createErrorHandler(limits.maxRequestBytes, logger)
+  const onError = createErrorHandler(limits, logger)
   // The router's own limit on a name would come out as a 404.
   const app = fastify({
     bodyLimit: limits.maxRequestBytes,

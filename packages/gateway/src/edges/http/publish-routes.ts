@@ -41,7 +41,7 @@ function decodeBase64(json: string): Uint8Array | undefined {
   return new Uint8Array(Buffer.from(text, 'base64'))
 }
 
-export function publishRoutes(app: FastifyInstance, { channels, limits }: HttpContext): void {
+export function publishRoutes(app: FastifyInstance, { channels, limits, publishRate }: HttpContext): void {
   function publish(
     request: FastifyRequest,
     permission: Permission,
@@ -49,6 +49,7 @@ export function publishRoutes(app: FastifyInstance, { channels, limits }: HttpCo
     key?: string,
   ) {
     const { caller } = request
+    publishRate.take(caller, request.ip, drafts.length)
     return channels.publish(drafts, {
       sender: caller.sub || undefined,
       key,

@@ -7,10 +7,13 @@ import type { Channels } from '../../channels/channels.js'
 import { Outlet } from '../../channels/outlet.js'
 import type { Sink, Subscriber } from '../../channels/subscriber.js'
 import { check } from '../../explain.js'
+import type { Rate } from '../rates.js'
 import { sharedBody } from './messages-frame.js'
 
 /** The way to one client. */
 export interface Link {
+  /** Stands for a caller without `sub` when rates are counted. */
+  readonly address?: string
   /** While this holds, nothing more should be sent. The session is resumed when it ends. */
   readonly full: boolean
   /** Sends a frame whose JSON is `json`, followed by `rest` if there is one. */
@@ -25,6 +28,7 @@ export interface SessionContext {
   channels: Channels
   runtime: Runtime
   limits: { maxSubscriptionsPerConnection: number }
+  subscribeRate?: Rate
 }
 
 const id = z.int().nonnegative()
@@ -113,7 +117,7 @@ export class Session extends Outlet {
     const { id } = check(FRAMES.unsubscribe, frame, 'subscribe frame')
     if (this.#subscribers.has(id))
       throw new TidewireError('invalid_request', `The subscription id ${id} is in use.`)
-    const { channels, limits } = this.#context
+    const { channels, limits, subscribeRate } = this.#context
     const sink = new SessionSink(this, id)
     try {
       const request = check(FRAMES.subscribe, frame, 'subscribe frame')
@@ -121,6 +125,7 @@ export class Session extends Outlet {
         const message = `A connection may have ${limits.maxSubscriptionsPerConnection} subscriptions (limits.maxSubscriptionsPerConnection). Close some.`
         throw new TidewireError('limit_exceeded', message)
       }
+      subscribeRate?.take(this.caller, this.#link.address)
       authorize(this.caller, 'subscribe', request.channel)
       this.#subscribers.set(id, channels.subscribe(request, this, sink))
     } catch (error) {

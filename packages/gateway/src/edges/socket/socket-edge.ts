@@ -4,9 +4,12 @@ import { PROTOCOL_VERSION, TidewireError } from '@tidewire/protocol'
 import { quote } from '@tidewire/protocol/internal'
 import { Server, type Socket } from 'socket.io'
 import { z } from 'zod'
-import type { Auth } from '../../auth/auth.js'
+import { authTimeout, type Auth } from '../../auth/auth.js'
 import type { Caller } from '../../auth/grants.js'
 import { check } from '../../explain.js'
+import type { Limits } from '../../options.js'
+import { Pending } from '../pending.js'
+import type { Sessions } from '../sessions.js'
 import { Session, type Link, type SessionContext } from './session.js'
 import { Wire } from './wire.js'
 
@@ -14,6 +17,13 @@ const handshakeSchema = z.object({ token: z.string().nullish(), credit: z.int().
 
 /** Clients send no messages over the socket, so the largest frame is one with a token. */
 const MAX_FRAME_BYTES = 65_536
+/** Room past `maxConnections` for sockets that wait to be told that the gateway is full. */
+const SPARE_SOCKETS = 1000
+/** How long a peer gets to take its last frame and close. */
+const LINGER_MS = 500
+
+type Connection = Socket['conn']
+type SocketContext = SessionContext & { limits: Limits }
 
 interface Admission {
   caller: Caller
@@ -30,22 +40,37 @@ class SocketLink extends Wire implements Link {
     this.#request = socket.request
   }
 
+  get address(): string | undefined {
+    return this.#request.socket.remoteAddress
+  }
+
   identify(token: string | undefined): Promise<Caller> {
     return this.#auth.identify(this.#request, token)
   }
 }
 
+/** Sends Socket.IO's "connect error", which it cannot itself send before a handshake, and hangs up. */
+function refuse(connection: Connection, error: TidewireError): void {
+  if (connection.readyState !== 'open') return
+  connection.send(`4${JSON.stringify({ message: error.message, data: error })}`)
+  connection.close()
+  setTimeout(() => connection.request.socket.destroy(), LINGER_MS).unref()
+}
+
 /** Accepts WebSockets, and gives each that authenticates a session. */
 export class SocketEdge {
-  readonly sessions = new Set<Session>()
   readonly #io: Server
   readonly #auth: Auth
-  readonly #context: SessionContext
-  readonly #greeted = new WeakSet<object>()
-  readonly #upgraded = new Set<Duplex>()
+  readonly #sessions: Sessions
+  readonly #context: SocketContext
+  readonly #greeted = new WeakSet<Connection>()
+  readonly #upgraded = new Pending<Duplex>()
+  /** By TCP socket, for those that have no session yet. */
+  readonly #deadlines = new WeakMap<Duplex, NodeJS.Timeout>()
 
-  constructor(auth: Auth, context: SessionContext) {
+  constructor(auth: Auth, sessions: Sessions, context: SocketContext) {
     this.#auth = auth
+    this.#sessions = sessions
     this.#context = context
     // Socket.IO gets a server that never listens, so that it cannot touch a host app's requests or upgrades.
     this.#io = new Server(createServer(), {
@@ -53,31 +78,56 @@ export class SocketEdge {
       serveClient: false,
       perMessageDeflate: false,
       maxHttpBufferSize: MAX_FRAME_BYTES,
-      connectTimeout: 10_000,
+      // Later than the deadline below, which says why it hangs up.
+      connectTimeout: context.limits.authTimeoutSeconds * 1000 + LINGER_MS,
     })
+    this.#io.engine.on('connection', (connection: Connection) => this.#setDeadline(connection))
     this.#io.use((socket, next) => {
       this.#admit(socket).then(
         (admission) => {
           socket.data = admission
           next()
         },
-        (error: TidewireError) => next(Object.assign(new Error(error.message), { data: error })),
+        (error: TidewireError) => refuse(socket.conn, error),
       )
     })
     this.#io.on('connection', (socket) => this.#open(socket, socket.data as Admission))
   }
 
   upgrade(request: IncomingMessage, socket: Duplex, head: Buffer): void {
+    if (this.#upgraded.items.size >= this.#context.limits.maxConnections + SPARE_SOCKETS) {
+      const reply = 'HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nContent-Type: application/json'
+      socket.on('error', () => socket.destroy())
+      socket.end(`${reply}\r\n\r\n${JSON.stringify({ error: this.#sessions.full() })}`, () =>
+        socket.destroy(),
+      )
+      return
+    }
     this.#upgraded.add(socket)
-    socket.on('close', () => this.#upgraded.delete(socket))
     this.#io.engine.handleUpgrade(request as Parameters<Server['engine']['handleUpgrade']>[0], socket, head)
   }
 
-  /** Clients reconnect and resume, so nothing needs to reach them first. */
-  close(): void {
-    for (const session of this.sessions) session.close()
+  /** Hangs up on whoever is left once the sessions have been drained. */
+  async close(): Promise<void> {
+    await this.#upgraded.closed(LINGER_MS)
     this.#io.engine.close()
-    for (const socket of this.#upgraded) socket.destroy()
+    for (const socket of this.#upgraded.items) socket.destroy()
+  }
+
+  #setDeadline(connection: Connection): void {
+    const { authTimeoutSeconds: seconds } = this.#context.limits
+    const tcp = connection.request.socket
+    const expire = () => {
+      if (connection.readyState === 'open') refuse(connection, authTimeout(seconds))
+      else tcp.destroy()
+    }
+    this.#deadlines.set(tcp, setTimeout(expire, seconds * 1000))
+    tcp.on('close', () => this.#clearDeadline(tcp))
+  }
+
+  #clearDeadline(tcp: Duplex): void {
+    clearTimeout(this.#deadlines.get(tcp))
+    this.#deadlines.delete(tcp)
   }
 
   /** Refusals are made here rather than at the upgrade, where a browser would not let the page read them. */
@@ -94,17 +144,19 @@ export class SocketEdge {
       throw new TidewireError('unsupported_version', message)
     }
     const { token, credit } = check(handshakeSchema, socket.handshake.auth, 'handshake')
-    return { caller: await this.#auth.identify(socket.request, token ?? undefined), credit }
+    const caller = await this.#sessions.admit(() => this.#auth.identify(socket.request, token ?? undefined))
+    return { caller, credit }
   }
 
   #open(socket: Socket, { caller, credit }: Admission): void {
+    this.#clearDeadline(socket.request.socket)
     const link = new SocketLink(socket, this.#auth)
     const session = new Session(link, this.#context, caller, credit)
-    this.sessions.add(session)
+    this.#sessions.add(session)
     link.onDrain(() => session.resume())
     socket.onAny((name: unknown, frame: unknown) => session.receive(name, frame))
     socket.on('disconnect', () => {
-      this.sessions.delete(session)
+      this.#sessions.delete(session)
       session.close()
     })
   }
