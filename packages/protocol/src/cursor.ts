@@ -44,7 +44,8 @@ export function encodeCursor(channel: string, { epoch, ms, seq, count, tag }: Po
 }
 
 export function decodeCursor(channel: string, cursor: Cursor): Position {
-  const [, sum, epoch = '', ms = '', seq = '', count = '', tag = ''] = FORMAT.exec(cursor) ?? []
+  const match = typeof cursor === 'string' ? FORMAT.exec(cursor) : null
+  const [, sum, epoch = '', ms = '', seq = '', count = '', tag = ''] = match ?? []
   if (sum !== checksum(channel)) {
     const flaw = sum ? 'belongs to another channel' : 'is malformed'
     throw new TidewireError(

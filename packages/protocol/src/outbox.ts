@@ -74,8 +74,8 @@ export class Outbox {
     this.#runtime = runtime
   }
 
-  publish(channel: string, data: unknown, options: PublishOptions = {}): Promise<Published> {
-    return this.#call(channel, data, options)
+  publish(channel: string, data: unknown, options?: PublishOptions): Promise<Published> {
+    return this.#call(channel, data, options ?? {})
   }
 
   /** Ends the channel, in its turn among the publishes. */
@@ -119,7 +119,7 @@ export class Outbox {
     if (this.#closed) throw new TidewireError('closed', 'Cannot publish after close().')
     if (signal?.aborted) throw aborted(signal)
     assertChannel(channel)
-    assertOptions(idempotencyKey, timeoutMs)
+    assertOptions(idempotencyKey, timeoutMs, signal)
     const payload = data === END ? null : toPayload(data)
     const earlier = this.#refused.get(channel)
     if (earlier) throw withOutcome(earlier, 'not-stored', behind(channel, earlier))
@@ -301,7 +301,11 @@ export class Outbox {
   }
 }
 
-function assertOptions(key: unknown, timeoutMs: number): void {
+function assertOptions(key: unknown, timeoutMs: number, signal: PublishOptions['signal']): void {
+  if (signal && typeof signal.addEventListener !== 'function') {
+    const message = `signal must be an AbortSignal, such as controller.signal, but got ${quote(signal)}.`
+    throw new TidewireError('invalid_request', message)
+  }
   const { idempotencyKeyLength: longest } = LIMITS
   if (key !== undefined && (typeof key !== 'string' || key === '' || key.length > longest)) {
     const message = `idempotencyKey must be a string of 1 to ${longest} characters, but got ${quote(key)}.`

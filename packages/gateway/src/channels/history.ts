@@ -28,10 +28,11 @@ export async function readPage(
   channel: Channel,
   { from, before, limit }: HistoryOptions,
 ): Promise<StoredPage> {
+  const asked = rangeOf(limit ?? DEFAULT_LIMIT)
   if (before !== undefined) {
     if (from !== undefined)
       throw new TidewireError('invalid_request', 'Pass either before, or from or last, but not both.')
-    return readBackwards(reads, channel, decodeCursor(channel.name, before), rangeOf(limit ?? DEFAULT_LIMIT))
+    return readBackwards(reads, channel, decodeCursor(channel.name, before), asked)
   }
   const start = parseStart(channel.name, from ?? { last: Math.min(limit ?? DEFAULT_LIMIT, LIMITS.page) })
   if (start !== 'earliest' && 'last' in start) {
@@ -41,7 +42,7 @@ export async function readPage(
   }
   // No history has an empty epoch, so reading after its origin starts at the earliest entry.
   const after = start === 'earliest' ? originOf('') : start
-  const snapshot = await reads.read(channel, { after, ...rangeOf(limit ?? DEFAULT_LIMIT) })
+  const snapshot = await reads.read(channel, { after, ...asked })
   return pageAfter(channel, start === 'earliest' ? originOf(snapshot.head.epoch) : start, snapshot)
 }
 

@@ -1,0 +1,89 @@
+import fc from 'fast-check'
+
+export const mostly = (usual, odd) => fc.oneof({ arbitrary: usual, weight: 3 }, { arbitrary: odd, weight: 1 })
+
+export const text = fc.oneof(
+  fc.string(),
+  fc.string({ unit: 'binary' }),
+  fc.constantFrom(
+    '',
+    '.',
+    '..',
+    '*',
+    '%',
+    '\0',
+    '\r\n',
+    '\ud800',
+    '__proto__',
+    'constructor',
+    'x'.repeat(300),
+  ),
+)
+
+/** Values that have tripped code which prints, counts or indexes with what it is given. */
+const traps = fc.constantFrom(
+  null,
+  -1,
+  0,
+  0.5,
+  2 ** 31,
+  2 ** 53 - 1,
+  2 ** 53,
+  1e308,
+  [],
+  {},
+  [[]],
+  { toString: 1, valueOf: 1 },
+  { toJSON: 1 },
+  { length: 1e9 },
+  { _placeholder: true, num: 0 },
+  JSON.parse('{"__proto__":{"id":1}}'),
+)
+
+export const value = fc.oneof(traps, text, fc.jsonValue({ maxDepth: 2 }))
+
+export const channel = mostly(fc.constantFrom('a', 'b', 'full'), text)
+
+/** `real` with a stretch replaced. */
+export const damaged = (real, patch = text) =>
+  fc.tuple(real, fc.nat(), fc.nat(3), patch).map(([whole, at, cut, piece]) => {
+    const start = at % (whole.length + 1)
+    return whole.slice(0, start) + piece + whole.slice(start + cut)
+  })
+
+/** Cursors that are real, wrong in a character, cut, or no cursors at all. */
+export const cursorLike = (real) =>
+  fc.oneof(
+    fc.constantFrom(real, 'earliest', 'latest'),
+    fc
+      .tuple(fc.nat(real.length - 1), fc.constantFrom(...'019afzZ-_.'.split('')))
+      .map(([at, character]) => real.slice(0, at) + character + real.slice(at + 1)),
+    damaged(fc.constant(real)),
+    text,
+  )
+
+// Depth and size are made as text, because JSON.stringify cannot go this deep.
+const extremeJson = fc.constantFrom(
+  '['.repeat(20_000) + ']'.repeat(20_000),
+  '{"a":'.repeat(9000) + '1' + '}'.repeat(9000),
+  `"${'x'.repeat(60_000)}"`,
+  `"${'x'.repeat(70_000)}"`,
+  '9'.repeat(400),
+  '-1e999',
+)
+
+export const jsonOf = (arbitrary) => arbitrary.map((item) => JSON.stringify(item))
+export const json = mostly(jsonOf(value), extremeJson)
+
+/** The JSON of an object whose fields are mostly as `shape` has them, and otherwise anything or missing. */
+export const jsonObject = (shape) =>
+  fc
+    .tuple(
+      ...Object.entries(shape).map(([key, usual]) =>
+        fc.option(
+          mostly(usual, json).map((field) => `"${key}":${field}`),
+          { freq: 12 },
+        ),
+      ),
+    )
+    .map((fields) => `{${fields.filter(Boolean).join()}}`)

@@ -1,0 +1,365 @@
+// An exception that escapes the gateway would end a real process. Here Vitest fails the run for it.
+import { connect } from 'node:net'
+import { TidewireError } from '@tidewire/protocol'
+import fc from 'fast-check'
+import { expect, test, vi } from 'vitest'
+import { WebSocket } from 'ws'
+import {
+  channel,
+  cursorLike,
+  damaged,
+  json,
+  jsonObject,
+  jsonOf,
+  mostly,
+  text,
+  value,
+} from './bad-input.support.js'
+import { SECRET, sign, start } from './edges/edges.support.js'
+import { createGateway } from './gateway.js'
+
+vi.setConfig({ testTimeout: 120_000 })
+
+const KEY = 'key'
+const HELLO = `40{"version":1,"token":"${KEY}"}`
+const seed = Number(process.env.SEED ?? 1)
+const forAll = (arbitrary, numRuns, check) =>
+  fc.assert(
+    fc.asyncProperty(arbitrary, async (input) => {
+      await check(input)
+    }),
+    { seed, numRuns },
+  )
+
+/** A gateway with one well-behaved subscriber. `expectUnharmed` checks that it, and it alone, is still served. */
+async function startWatched() {
+  const errors = []
+  const logger = { debug() {}, info() {}, warn() {}, error: (fields) => errors.push(fields) }
+  const started = await start({ auth: { apiKey: KEY, jwtSecret: SECRET }, logger })
+  const { gateway } = started
+  const { cursor } = await gateway.publish('full', 1)
+  await gateway.publish('full', 2)
+  const bystander = started.connect(KEY)
+  bystander.socket.emit('subscribe', { id: 1, channel: 'bystander', credit: 1e9 })
+  expect([await bystander.next(), await bystander.next()]).toMatchObject([{}, { name: 'subscribed' }])
+
+  async function expectUnharmed() {
+    await gateway.publish('bystander', 'still here')
+    expect(await bystander.next()).toMatchObject({ messages: [expect.arrayContaining(['still here'])] })
+    await expect
+      .poll(() => gateway.stats(), { timeout: 15_000 })
+      .toMatchObject({ connections: 1, readers: 1, subscribers: 1 })
+    expect(errors).toEqual([])
+  }
+  return { ...started, cursor, expectUnharmed }
+}
+
+/** Sends packets on a new WebSocket, after a handshake if `greet`. Resolves to all that came back. */
+async function converse(url, packets, { greet }) {
+  const ws = new WebSocket(`${url}/v1/socket/?EIO=4&transport=websocket`)
+  const heard = []
+  const closed = new Promise((resolve) => ws.on('close', resolve))
+  const hear = (pattern) =>
+    Promise.race([
+      closed,
+      new Promise((resolve) => ws.on('message', (data) => pattern.test(`${data}`) && resolve(data))),
+    ])
+  // The gateway may hang up on a packet that is still being sent.
+  ws.on('error', () => {}).on('message', (data) => heard.push(`${data}`))
+  await hear(/^0/)
+  if (greet) {
+    ws.send(HELLO)
+    await hear(/^42\["authenticated"/)
+  }
+  for (const packet of packets) ws.send(packet.bytes ?? packet, { binary: packet.binary ?? false })
+  // WebSocket's own ping is answered whatever state Socket.IO is in. The second follows what the first overtook.
+  for (let round = 0; round < 2; round++) {
+    ws.ping()
+    await Promise.race([closed, new Promise((resolve) => ws.once('pong', resolve))])
+  }
+  ws.terminate()
+  await closed
+  expect(heard.join('\n')).not.toContain('"code":"internal"')
+  return heard
+}
+
+const smallNumber = jsonOf(fc.nat(3))
+const amount = jsonOf(fc.constantFrom(0, 1, 1e6, 2 ** 53 - 1))
+const token = jsonOf(mostly(fc.constant(KEY), text))
+const event = (name, body) => body.map((frame) => `42["${name}",${frame}]`)
+
+const frames = (cursor) =>
+  fc.oneof(
+    {
+      weight: 4,
+      arbitrary: event(
+        'subscribe',
+        jsonObject({
+          id: jsonOf(fc.nat(50)),
+          channel: jsonOf(channel),
+          from: fc.oneof(jsonOf(cursorLike(cursor)), jsonObject({ last: amount })),
+          credit: amount,
+          mustExist: jsonOf(fc.boolean()),
+        }),
+      ),
+    },
+    event('credit', jsonObject({ id: smallNumber, bytes: amount })),
+    event('unsubscribe', jsonObject({ id: smallNumber })),
+    event('authenticate', jsonObject({ token })),
+  )
+
+const eventName = fc.constantFrom(
+  'subscribe',
+  'unsubscribe',
+  'credit',
+  'authenticate',
+  'probe',
+  'messages',
+  '__proto__',
+  'toString',
+  'error',
+  'connect',
+  'connect_error',
+  'disconnect',
+  'disconnecting',
+  'newListener',
+  'removeListener',
+)
+
+/** Engine.IO's type, Socket.IO's type, attachments, namespace, acknowledgement and payload. */
+const packet = fc
+  .tuple(
+    mostly(fc.constant(4), fc.constantFrom(0, 1, 2, 3, 5, 6, 7, 'b')),
+    mostly(fc.constant(2), fc.constantFrom(0, 1, 3, 4, '51-', '50-', '5999999999-', '61-', 9)),
+    mostly(fc.constant(''), fc.constantFrom('/,', '/admin,', '/admin', '/__proto__,', '/?a=1,')),
+    mostly(fc.constant(''), fc.constantFrom(0, 7, '9'.repeat(30))),
+    mostly(
+      fc
+        .tuple(mostly(jsonOf(eventName), json), fc.array(json, { maxLength: 2 }))
+        .map((all) => `[${all.flat().join()}]`),
+      fc.oneof(json, text, fc.constant(`["probe"${',0'.repeat(30_000)}]`)),
+    ),
+  )
+  .map((parts) => parts.join(''))
+
+const noise = fc.record({ bytes: fc.uint8Array(), binary: fc.boolean() })
+const some = (arbitrary) => fc.array(arbitrary, { minLength: 1, maxLength: 4 })
+
+test('frames with wrong fields are refused, and harm nobody', async () => {
+  const { url, cursor, expectUnharmed } = await startWatched()
+  const heard = []
+  await forAll(some(frames(cursor)), 300, async (packets) => {
+    heard.push(...(await converse(url, packets, { greet: true })))
+  })
+  for (const reply of ['subscribed', 'invalid_request', 'invalid_cursor', 'invalid_channel'])
+    expect(
+      heard.some((frame) => frame.includes(`"${reply}"`)),
+      reply,
+    ).toBe(true)
+  await expectUnharmed()
+})
+
+test.each([
+  ['before', false],
+  ['after', true],
+])('stray packets and bytes %s the handshake harm nobody', async (_, greet) => {
+  const { url, cursor, expectUnharmed } = await startWatched()
+  const stray = mostly(packet, fc.oneof(noise, damaged(frames(cursor)), fc.constantFrom(HELLO, '41')))
+  await forAll(some(stray), 300, (packets) => converse(url, packets, { greet }))
+  await expectUnharmed()
+})
+
+test('a wrong handshake harms nobody', async () => {
+  const { url, expectUnharmed } = await startWatched()
+  const jwt = fc.constant(await sign({ tidewire: { subscribe: ['*'] } }))
+  const fields = { version: fc.constant('1'), token: fc.oneof(token, jsonOf(damaged(jwt))), credit: amount }
+  const handshake = mostly(jsonObject(fields), json).map((body) => `40${body}`)
+  await forAll(some(handshake), 250, (packets) => converse(url, packets, { greet: false }))
+  await expectUnharmed()
+})
+
+test('a signed token with wrong claims is accepted or refused as unauthorized', async () => {
+  const { get, expectUnharmed } = await startWatched()
+  const patterns = mostly(fc.array(text), value)
+  const tidewire = mostly(fc.record({ subscribe: patterns, publish: patterns }), value)
+  const claims = fc.record(
+    { sub: value, exp: mostly(fc.constant(1e10), value), tidewire },
+    { requiredKeys: [] },
+  )
+  await forAll(claims, 150, async (payload) => {
+    const { status } = await get('/v1/channels/a/messages', { token: await sign(payload) })
+    expect([200, 401, 403]).toContain(status)
+  })
+  await expectUnharmed()
+})
+
+/** Sends a request as it is, which `node:http` would refuse to. Resolves to the status, or 0 for a hang-up. */
+async function sendRaw(url, { method, target, headers, body = '' }) {
+  const lines = Object.entries({
+    host: 'localhost',
+    connection: 'close',
+    'content-length': Buffer.byteLength(body),
+    ...headers,
+  }).map(([name, content]) => `${name}: ${content}\r\n`)
+  const socket = connect({ host: '127.0.0.1', port: Number(new URL(url).port) })
+  const reply = new Promise<string>((resolve) => {
+    socket.once('data', (data) => resolve(`${data}`))
+    socket.on('error', () => {}).on('close', () => resolve(''))
+  })
+  socket.write(
+    Buffer.concat(
+      [`${method} ${target} HTTP/1.1\r\n${lines.join('')}\r\n`, body].map((part) => Buffer.from(part)),
+    ),
+  )
+  const status = Number((await reply).split(' ')[1] ?? 0)
+  socket.destroy()
+  return status
+}
+
+const escaped = (arbitrary) =>
+  mostly(
+    arbitrary.map((item) => encodeURIComponent(item.toWellFormed())),
+    fc.constantFrom('%', '%ff', '%ed%a0%80', '%00', 'a/b', 'é', 'a b', 'x'.repeat(20_000)),
+  )
+const queryOf = (keys, values) =>
+  fc
+    .array(fc.tuple(fc.constantFrom(...keys), escaped(values)), { maxLength: 3 })
+    .map((pairs) => pairs.map((pair) => pair.join('=')).join('&'))
+const optional = (shape) => fc.record(shape, { requiredKeys: [] })
+
+test('no HTTP request gets a 5xx', async () => {
+  const { url, cursor, expectUnharmed } = await startWatched()
+  const message = jsonObject({
+    channel: jsonOf(channel),
+    data: json,
+    idempotencyKey: jsonOf(text),
+  })
+  const encoded = jsonObject({ channel: jsonOf(channel), data: json, encoding: fc.constant('"base64"') })
+  const batch = jsonObject({ messages: some(fc.oneof(message, encoded)).map((all) => `[${all.join()}]`) })
+  const messagesPath = escaped(channel).map((name) => `/v1/channels/${name}/messages`)
+  const query = queryOf(
+    ['from', 'before', 'last', 'limit', 'wait[]', '__proto__'],
+    fc.oneof(cursorLike(cursor), amount, fc.constant('9'.repeat(400))),
+  )
+  const headers = fc
+    .tuple(
+      mostly(fc.constant(`Bearer ${KEY}`), text),
+      mostly(fc.constantFrom('application/json', 'text/plain', 'application/octet-stream'), text),
+      mostly(
+        fc.constant({}),
+        optional({ 'idempotency-key': text, origin: text, host: text, 'content-encoding': text }),
+      ),
+    )
+    .map(([authorization, type, others]) => ({ authorization, 'content-type': type, ...others }))
+  const request = (method, target, body = fc.constant('')) => fc.record({ method, target, headers, body })
+  const post = fc.constant('POST')
+  const requests = fc.oneof(
+    request(
+      fc.constant('GET'),
+      fc.tuple(messagesPath, query).map((parts) => parts.join('?')),
+    ),
+    request(post, messagesPath, fc.oneof(json, text, fc.uint8Array())),
+    request(post, fc.constant('/v1/publish'), mostly(batch, fc.oneof(damaged(batch), json))),
+    request(
+      fc.constantFrom('GET', 'HEAD', 'POST', 'PUT', 'DELETE', 'OPTIONS', 'TRACE', 'CONNECT', 'BREW'),
+      fc.oneof(
+        damaged(messagesPath),
+        fc.constantFrom('*', '//', 'http://[', '/v1/socket/', '/v1/channels/b/end'),
+      ),
+    ),
+  )
+  const statuses = new Set()
+  await forAll(requests, 800, async (sent) => {
+    const status = await sendRaw(url, sent)
+    statuses.add(status)
+    expect(status).toBeLessThan(500)
+  })
+  expect([...statuses]).toEqual(expect.arrayContaining([200, 400, 401, 404]))
+  await expectUnharmed()
+})
+
+test('no upgrade request gets a 5xx', async () => {
+  const { url, expectUnharmed } = await startWatched()
+  const query = queryOf(
+    ['EIO', 'transport', 'sid', 'j', 'b64'],
+    fc.oneof(fc.constantFrom('3', 'polling', '__proto__', 'constructor'), text),
+  )
+  const upgrades = fc.record({
+    method: mostly(fc.constant('GET'), fc.constant('POST')),
+    target: mostly(
+      query.map((rest) => `/v1/socket/?EIO=4&transport=websocket&${rest}`),
+      damaged(fc.constant('/v1/socket/?EIO=4&transport=websocket')),
+    ),
+    headers: optional({
+      origin: text,
+      host: text,
+      'sec-websocket-protocol': text,
+      'sec-websocket-extensions': text,
+    }).map((others) => ({
+      connection: 'upgrade',
+      upgrade: 'websocket',
+      'sec-websocket-version': 13,
+      'sec-websocket-key': `${'A'.repeat(22)}==`,
+      ...others,
+    })),
+  })
+  const statuses = new Set()
+  await forAll(upgrades, 300, async (sent) => {
+    const status = await sendRaw(url, sent)
+    statuses.add(status)
+    expect(status).toBeLessThan(500)
+  })
+  expect([...statuses]).toEqual(expect.arrayContaining([101, 400]))
+  await expectUnharmed()
+})
+
+/** `call` may succeed or be refused, but only by a rejection that blames the input. */
+const expectVerdict = (call) =>
+  call.catch((error) => {
+    if (!(error instanceof TidewireError) || error.code === 'internal' || error.retryable) throw error
+  })
+
+const anything = fc.oneof(
+  value,
+  fc.constantFrom(undefined, NaN, 1n, Symbol('odd'), () => {}, Object.create(null)),
+)
+
+test.each(['publish', 'history', 'head'])(
+  'gateway.%s names what is wrong with its arguments',
+  async (method) => {
+    const { gateway, cursor, expectUnharmed } = await startWatched()
+    const place = mostly(cursorLike(cursor), anything)
+    const rest = {
+      publish: [anything, mostly(optional({ idempotencyKey: anything, signal: anything }), anything)],
+      history: [
+        mostly(
+          optional({ from: fc.oneof(place, fc.record({ last: anything })), before: place, limit: anything }),
+          anything,
+        ),
+      ],
+      head: [],
+    }[method]
+    await forAll(fc.tuple(mostly(channel, anything), ...rest), 400, async (args) => {
+      await expectVerdict(gateway[method](...args))
+    })
+    await expectUnharmed()
+  },
+)
+
+test('createGateway names what is wrong with its options', async () => {
+  const near = (shape) =>
+    mostly(fc.oneof(...Object.entries(shape).map(([key, field]) => fc.record({ [key]: field }))), anything)
+  // No `redis` and no `jwksUrl`, which would be connected to.
+  const options = near({
+    keyPrefix: anything,
+    logger: anything,
+    unknown: anything,
+    origins: mostly(fc.array(mostly(damaged(fc.constant('https://example.com')), anything)), anything),
+    auth: near({ apiKey: anything, jwtSecret: anything, authenticate: anything }),
+    limits: near({ maxMessageBytes: anything, maxRequestBytes: anything, idleChannelSeconds: anything }),
+    channels: fc.array(optional({ pattern: mostly(text, anything), maxMessages: anything })),
+  })
+  await forAll(options, 300, async (given) => {
+    await expectVerdict(createGateway(given).then((gateway) => gateway.close()))
+  })
+})
