@@ -62,13 +62,21 @@ export async function startCluster({ replicas = 0 } = {}) {
       await client.call('CLUSTER', 'MEET', '127.0.0.1', port, bus)
   }
   for (const { client } of servers) {
-    await until('the cluster has formed', async () =>
-      (await client.cluster('INFO')).includes('cluster_state:ok'),
-    )
+    await until('the cluster has formed', async () => {
+      const [info, nodes] = await Promise.all([client.cluster('INFO'), client.cluster('NODES')])
+      return info.includes('cluster_state:ok') && servers.every(({ id }) => nodes.includes(id))
+    })
   }
-  for (const [index, replica] of servers.slice(3).entries()) {
-    await replica.client.cluster('REPLICATE', servers[index % 3].id)
-    await until('a replica has synced', () => synced(replica))
+  const followers = servers.slice(3)
+  for (const [index, { client }] of followers.entries())
+    await client.cluster('REPLICATE', servers[index % 3].id)
+  for (const replica of followers) await until('a replica has synced', () => synced(replica))
+  // A primary votes only for a node that it knows to be a replica.
+  for (const { client } of servers) {
+    await until(
+      'every node knows the replicas',
+      async () => (await client.cluster('NODES')).split('slave').length > followers.length,
+    )
   }
   return {
     url: `redis+cluster://${hosts(servers.slice(0, 3))}`,
