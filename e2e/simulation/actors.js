@@ -22,10 +22,10 @@ export class Publisher {
   async run() {
     const world = this.#world
     while (world.stormy) {
-      for (let burst = world.pick(1, 1, 2, 4); burst > 0; burst--) this.publish(world.pick(...this.#shards))
+      for (let burst = world.pick(1, 1, 2, 3); burst > 0; burst--) this.publish(world.pick(...this.#shards))
       if (world.strikes('end', 0.02))
         this.#track(this.#client.end(world.pick(...this.#shards).name).catch(() => {}))
-      await world.sleep(world.below(world.pick(30, 500)))
+      await world.sleep(world.below(world.pick(40, 700)))
     }
   }
 

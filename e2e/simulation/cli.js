@@ -5,6 +5,7 @@ import { parseArgs } from 'node:util'
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
 
 const MAX_FAILURES = 5
+const PROGRESS_EVERY = 5000
 
 async function main() {
   const { values, positionals } = parseArgs({ options: { seed: { type: 'string' } }, allowPositionals: true })
@@ -46,6 +47,7 @@ async function work({ module, first, end, stride }) {
       () => result.passed++,
       (error) => fail(error.message),
     )
+    if (seed % PROGRESS_EVERY === 0) console.log(`At seed ${seed}.`)
   }
   parentPort.postMessage(result)
 }

@@ -31,7 +31,7 @@ export class Shard {
     this.#channel = channel
     this.#options = { ...lifetimes, embeddedStoreBytes: 1e9 }
     this.#onAppended = onAppended
-    this.#tickMs = world.pick(1, 1000, 100_000)
+    this.#tickMs = lifetimes.idleChannelSeconds < 100 ? 1 : world.pick(1, 1000, 100_000)
     this.#store = this.#newStore()
   }
 

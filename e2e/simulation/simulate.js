@@ -37,7 +37,7 @@ class Run {
 
   constructor(world) {
     this.#world = world
-    const life = world.pick(2, 3600, 3600, 3600)
+    const life = world.below(8) === 0 ? 0.5 : 3600
     const limits = { ...DEFAULT_LIMITS, emptyChannelSeconds: life, idleChannelSeconds: life }
     const retention = {
       maxMessages: world.pick(1, 3, 8, 1000),
