@@ -93,3 +93,16 @@ test('a request that is too large names the limit on a message too', async () =>
   const { error } = await post(messagesOf('a'), JSON.stringify('x'.repeat(200)))
   expect(error.message).toMatch(/202 .*100 \(limits.maxRequestBytes\).*50 bytes \(limits.maxMessageBytes\)/)
 })
+
+test('sockets that say nothing cannot pile up far past the limit on connections', async () => {
+  const { url, get } = await start({ limits: { maxConnections: 1, authTimeoutSeconds: 3600 } })
+  const path = '/v1/socket/?EIO=4&transport=websocket'
+  for (let round = 0; round < 11; round++) {
+    const sockets = Array.from({ length: 91 }, () => new WebSocket(url.replace('http', 'ws') + path))
+    await Promise.all(sockets.map((socket) => once(socket, 'open')))
+  }
+  expect(await get(path, { connection: 'upgrade', upgrade: 'websocket' })).toMatchObject({
+    status: 429,
+    error: { code: 'limit_exceeded', message: naming('maxConnections') },
+  })
+}, 30_000)
