@@ -21,7 +21,8 @@ export class Publisher {
 
   async run() {
     const world = this.#world
-    while (world.stormy) {
+    // Falling silent early exposes faults that the next message would have healed.
+    for (let bursts = world.pick(2, 4, 10); bursts > 0 && world.stormy; bursts--) {
       for (let burst = world.pick(1, 1, 2, 3); burst > 0; burst--) this.publish(world.pick(...this.#shards))
       if (world.strikes('end', 0.02))
         this.#track(this.#client.end(world.pick(...this.#shards).name).catch(() => {}))

@@ -4,7 +4,7 @@ import { Channels } from '../../packages/gateway/src/channels/channels.ts'
 import { Session } from '../../packages/gateway/src/edges/socket/session.ts'
 import { RemoteStore } from './remote-store.js'
 
-/** The real core of a gateway, behind stand-ins for its servers. A token is the time at which it expires. */
+/** The real core of a gateway, behind stand-ins for its servers. Only the expiry of a token is checked. */
 export class Gateway {
   alive = true
   #context
@@ -18,7 +18,7 @@ export class Gateway {
   }
 
   identify(token) {
-    const expiresAt = Number(token)
+    const expiresAt = Math.round(JSON.parse(atob(token.split('.')[1])).exp * 1000)
     if (expiresAt > this.#context.runtime.now()) return { ...FULL_ACCESS, expiresAt }
     throw new TidewireError('unauthorized', 'The token has expired.')
   }

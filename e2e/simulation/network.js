@@ -26,7 +26,7 @@ export class Network {
         const expiresAt = world.now() + (world.strikes('short token', 0.4) ? world.below(1500) : 3_600_000)
         await world.sleep(world.latency())
         if (world.strikes('token failure')) throw new Error('The token service is down.')
-        return String(expiresAt)
+        return `header.${btoa(JSON.stringify({ exp: expiresAt / 1000 }))}.signature`
       },
     })
   }

@@ -70,6 +70,10 @@ export class RemoteStore {
       const send = async () => {
         const { generation } = shard
         const result = await shard.call(method, ...args)
+        if (world.strikes('reply overtaken by a rollback', method === 'append' ? 0.15 : 0.02)) {
+          await shard.rollBack(1 + world.below(2))
+          await world.sleep(100)
+        }
         if (!world.strikes('resent command')) return lost || reply(resolve, result)
         world.after(world.latency(), () =>
           shard.generation === generation ? send() : reject(unavailable('unknown')),

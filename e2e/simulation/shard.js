@@ -16,7 +16,7 @@ export class Shard {
   #world
   #options
   #channel
-  #onAppended
+  #feed
   #store
   #journal = []
   /** The journal's length once the present epoch had begun. */
@@ -25,12 +25,12 @@ export class Shard {
   /** A clock that stands still for long makes a rollback use entry IDs again, as one that is behind does. */
   #tickMs
 
-  constructor(world, channel, lifetimes, onAppended) {
+  constructor(world, channel, lifetimes, feed) {
     this.name = channel.name
     this.#world = world
     this.#channel = channel
     this.#options = { ...lifetimes, embeddedStoreBytes: 1e9 }
-    this.#onAppended = onAppended
+    this.#feed = feed
     this.#tickMs = lifetimes.idleChannelSeconds < 100 ? 1 : world.pick(1, 1000, 100_000)
     this.#store = this.#newStore()
   }
@@ -66,12 +66,13 @@ export class Shard {
     this.#restore(0)
   }
 
-  /** Forgets the latest calls, but none from before the present epoch. */
-  async rollBack() {
+  /** Forgets the latest `calls`, but none from before the present epoch. */
+  async rollBack(calls) {
     if (this.#journal.length === 0) return
-    const kept = Math.max(this.#floor, this.#journal.length - 1 - this.#world.below(12))
+    const kept = Math.max(this.#floor, this.#journal.length - calls)
     const { head } = await this.#restore(kept)
     this.#remove('rollback', head.count + 1)
+    this.#feed.interrupted()
   }
 
   #restore(steps) {
@@ -103,7 +104,7 @@ export class Shard {
       this.checker.stored(entry)
       this.line.push(entry.cursor)
     }
-    this.#onAppended(this.name, tag)
+    this.#feed.appended(this.name, tag)
   }
 
   #remove(cause, from) {

@@ -37,7 +37,7 @@ class Run {
 
   constructor(world) {
     this.#world = world
-    const life = world.below(8) === 0 ? 0.5 : 3600
+    const life = world.below(16) === 0 ? 0.5 : 3600
     const limits = { ...DEFAULT_LIMITS, emptyChannelSeconds: life, idleChannelSeconds: life }
     const retention = {
       maxMessages: world.pick(1, 3, 8, 1000),
@@ -45,9 +45,12 @@ class Run {
       maxBytes: world.pick(60, 1e6, 1e6),
     }
     this.#options = { rules: [{ pattern: '*', ...retention }], limits }
-    const announce = (channel, tag) => this.#gateways.forEach(({ store }) => store.appended(channel, tag))
+    const feed = {
+      appended: (channel, tag) => this.#gateways.forEach(({ store }) => store.appended(channel, tag)),
+      interrupted: () => this.#interrupt(),
+    }
     for (const name of world.pick(['a'], ['a'], ['a', 'b'])) {
-      this.#shards.set(name, new Shard(world, { name, retention }, limits, announce))
+      this.#shards.set(name, new Shard(world, { name, retention }, limits, feed))
     }
     for (let count = 1 + world.below(3); count > 0; count--) this.#gateways.push(this.#newGateway())
     this.#network = new Network(world, this.#gateways)
@@ -91,15 +94,14 @@ class Run {
     const index = world.below(this.#gateways.length)
     const gateway = this.#gateways[index]
     const socket = world.pick(...this.#network.sockets)
-    const interrupt = () => this.#gateways.forEach(({ store }) => store.breakFeed(world.latency()))
 
     if (world.strikes('cut link', 0.2)) socket?.cut(10)
     else if (world.strikes('silent link')) socket?.cut(1000)
     else if (world.strikes('broken feed')) gateway.store.breakFeed(world.below(800))
-    else if (world.strikes('rollback', 0.2)) void shard.rollBack().then(interrupt)
+    else if (world.strikes('rollback', 0.2)) void shard.rollBack(1 + world.below(12))
     else if (world.strikes('wipe', 0.05)) {
       for (const each of this.#shards.values()) each.wipe()
-      interrupt()
+      this.#interrupt()
     } else if (world.strikes('eviction', 0.05)) {
       shard.wipe()
       this.#evicted.add(shard)
@@ -108,6 +110,10 @@ class Run {
       for (const each of this.#network.sockets) if (each.gateway === gateway) each.cut(50)
       world.after(world.below(500), () => (this.#gateways[index] = this.#newGateway()))
     }
+  }
+
+  #interrupt() {
+    for (const { store } of this.#gateways) store.breakFeed(this.#world.latency())
   }
 
   async #checkForLeaks() {

@@ -1,5 +1,7 @@
 const START = 1_700_000_000_000
 
+const tick = (resolve) => process.nextTick(resolve)
+
 /** Numbers in [0, 1) that depend on `seed` alone: a counter, scrambled. */
 export function generator(seed) {
   let state = scramble(seed)
@@ -47,6 +49,8 @@ export class World {
   /** Runs the clock for `ms`, or until `done`. */
   async run(ms, done = () => false) {
     const end = this.#now + ms
+    // From here on this is a microtask, and a tick asked for in one comes after all the others.
+    await Promise.resolve()
     for (let steps = 0; !done(); steps++) {
       if (steps > 100_000) throw new Error('busy loop: the run never comes to rest')
       if (!(this.#timers.at(-1)?.at <= end)) return void (this.#now = end)
@@ -54,8 +58,7 @@ export class World {
       if (!task) continue
       this.#now = at
       task()
-      // A tick that is asked for in a microtask comes once every other microtask has run.
-      await new Promise((resolve) => queueMicrotask(() => process.nextTick(resolve)))
+      await new Promise(tick)
     }
   }
 
