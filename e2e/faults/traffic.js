@@ -123,7 +123,8 @@ class Traffic {
 
 export const test = base.extend({
   /** Makes a client, which is closed before the servers of `start` are stopped. */
-  async connect({ start: _ }, use) {
+  // oxlint-disable-next-line no-unused-vars -- Naming `start` is what orders the two.
+  async connect({ start }, use) {
     const clients = []
     await use((url, options) => {
       clients.push(createClient({ url, ...options }))
