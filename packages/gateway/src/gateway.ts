@@ -62,7 +62,8 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
   channels.onDisconnect((sub) => sessions.disconnect(sub))
 
   let closing: Promise<void> | undefined
-  const unready = () => (closing ? SHUTTING_DOWN : store.ready ? undefined : 'Redis cannot be reached.')
+  const unready = () =>
+    closing ? SHUTTING_DOWN : store.ready ? undefined : 'Redis cannot be used just now. The log says why.'
   const http = await createHttpEdge({ auth, channels, limits, logger, publishRate, unready })
   const replies = new Pending<ServerResponse>()
   const sockets = new SocketEdge(auth, sessions, { channels, runtime, limits, subscribeRate })

@@ -37,7 +37,8 @@ export class Rate {
     const retryable = count <= burst
     const advice = retryable ? 'Slow down.' : `Split this batch of ${count}.`
     throw new TidewireError(
-      'rate_limited',
+      // The client splits a batch that is too large by itself.
+      retryable ? 'rate_limited' : 'too_large',
       `A user may make ${this.#perSecond} ${this.#what} a second, and ${burst} at once (limits.${this.#what}PerSecond). ${advice}`,
       { retryable, outcome: this.#what === 'publishes' ? 'not-stored' : undefined },
     )

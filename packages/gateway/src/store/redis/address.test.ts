@@ -12,6 +12,10 @@ test.each([
     'redis+sentinel://:pw@a, b:1/main/2?sentinelPassword=s',
     { name: 'main', db: 2, sentinelPassword: 's', endpoints: [{ port: 26_379 }, { host: 'b' }] },
   ],
+  [
+    'redis+sentinel://a/main?sentinelPassword=p@s+s',
+    { endpoints: [{ host: 'a' }], sentinelPassword: 'p@s+s' },
+  ],
   ['redis+cluster://a:1,b:2/', { kind: 'cluster', endpoints: [{ port: 1 }, { port: 2 }] }],
 ])('reads %j', (url, address) => {
   expect(parseAddress(url)).toMatchObject(address)

@@ -22,17 +22,19 @@ export interface Address {
 }
 
 // `URL` takes no list of hosts. Credentials run to the last "@", so a password works as it was pasted.
-const SHAPE =
-  /^redis(s?)(?:\+(sentinel|cluster))?:\/\/(?:([^:]*)(?::(.*))?@)?([^/?@]+)([^?@]*)(?:\?([^@]*))?$/is
+const SHAPE = /^redis(s?)(?:\+(sentinel|cluster))?:\/\/(?:([^:]*)(?::(.*))?@)?([^/?@]+)([^?@]*)(\?[^@]*)?$/is
 const ENDPOINT = /^(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?$/i
 const TLS_FILES = ['ca', 'cert', 'key'] as const
 const PARAMETERS = [...TLS_FILES, 'sentinelUsername', 'sentinelPassword']
+
+const QUERY_START = new RegExp(`\\?(?=(?:${PARAMETERS.join('|')})=)`)
 
 /** No part of the URL is shown, because a mistyped password could be anywhere in it. */
 const invalid = (why: string) => new TidewireError('invalid_request', `The Redis URL ${why}.`)
 
 export function parseAddress(url: string): Address {
-  const [, secure, variant, username, password, hosts, path = '', search] = SHAPE.exec(url.trim()) ?? []
+  const [base = '', search = ''] = url.trim().split(QUERY_START)
+  const [, secure, variant, username, password, hosts, path = '', stray] = SHAPE.exec(base) ?? []
   if (!hosts) {
     throw invalid(
       'must look like redis://[user:password@]host:port, redis+sentinel://host:port,host:port/name or redis+cluster://host:port,host:port (rediss for TLS)',
@@ -56,8 +58,8 @@ export function parseAddress(url: string): Address {
     )
   }
 
-  const query = new URLSearchParams(search)
-  if ([...query.keys()].some((key) => !PARAMETERS.includes(key)))
+  const query = new URLSearchParams(search.replaceAll('+', '%2B'))
+  if (stray || [...query.keys()].some((key) => !PARAMETERS.includes(key)))
     throw invalid(`may have only the parameters ${PARAMETERS.join(', ')}`)
   const files = TLS_FILES.filter((file) => query.has(file))
   if (files.length > 0 && !secure) throw invalid(`has ${files[0]}, which is for TLS: start it with rediss`)

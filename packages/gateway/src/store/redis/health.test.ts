@@ -5,7 +5,9 @@ import { expect, onTestFinished, test } from 'vitest'
 import { startRedis } from '../../../../../e2e/support/redis.js'
 import { startRelay } from '../../../../../e2e/support/relay.js'
 import { append, LIFETIMES, newChannel, silent } from '../store.support.js'
+import { Keys } from './keys.js'
 import { startLockedDown } from './locked-down.support.js'
+import { NOTICES_PARTITION } from './notices.js'
 import { RedisStore } from './redis-store.js'
 
 async function started(starting) {
@@ -34,6 +36,7 @@ test('says what to do about a URL of the wrong kind, a wrong password or an unkn
   await expect(open(node.url)).rejects.toThrow('Use redis+cluster://')
   await expect(open(url.replace('PASSWORD', 'wrong'))).rejects.toThrow('refused the user name or password')
   await expect(open(url.split('?')[0])).rejects.toThrow('?ca=FILE')
+  await expect(open(url, { keyPrefix: 'other:' })).rejects.toThrow('keyPrefix')
 })
 
 test('leaves a publish in doubt while too few replicas confirm it, a repeat too', async () => {
@@ -56,4 +59,19 @@ test('reads a notice that came while its link was cut', async () => {
   await near.announce('meanwhile')
   relay.restore()
   await expect.poll(() => heard, { timeout: 10_000 }).toEqual(['meanwhile'])
+})
+
+test('reads notices again after their IDs went back', async () => {
+  const redis = await started(startRedis())
+  await redis.client.xadd(
+    new Keys('tidewire:').notices(NOTICES_PARTITION),
+    `${Date.now() + 60_000}-0`,
+    'n',
+    'old',
+  )
+  const [store, heard] = [await open(redis.url), []]
+  store.onNotice((notice) => heard.push(notice))
+  await redis.client.flushall()
+  await store.announce('new')
+  await expect.poll(() => heard, { timeout: 10_000 }).toEqual(['new'])
 })

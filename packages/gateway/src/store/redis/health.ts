@@ -4,14 +4,14 @@ import { isRefusal } from './errors.js'
 import { SILENCE_MS, type Topology } from './topology.js'
 
 const PROBE_MS = 1000
-const REFUSAL_LOG_MS = 60_000
+const WARNING_MS = 60_000
 
 /** Knows whether Redis can be used, and logs one line when it is lost and one when it is back. */
 export class Health {
   readonly #logger: Logger
   /** What is wrong, by the part that found it. */
   readonly #problems = new Map<object, Error>()
-  readonly #refusalLoggedAt = new Map<string, number>()
+  readonly #warnedAt = new Map<string, number>()
   readonly #stops: (() => void)[] = []
   #logging = false
 
@@ -75,13 +75,25 @@ export class Health {
     else this.#logger.warn({}, 'Redis is back')
   }
 
-  /** Callers see only a refusal's code, so its text is logged: once a minute for each code. */
+  /** Callers see only a refusal's code, so its text is logged. */
   noteRefusal(error: unknown): void {
-    if (!isRefusal(error)) return
-    const code = error.message.split(' ')[0]!
-    if (performance.now() < (this.#refusalLoggedAt.get(code) ?? -Infinity) + REFUSAL_LOG_MS) return
-    this.#refusalLoggedAt.set(code, performance.now())
-    this.#logger.warn({ reason: error.message }, 'Redis refused a command')
+    if (isRefusal(error))
+      this.warn(error.message.split(' ')[0]!, { reason: error.message }, 'Redis refused a command')
+  }
+
+  /** Logs once a minute for each `kind`. */
+  warn(kind: string, fields: object, message: string): void {
+    if (performance.now() < (this.#warnedAt.get(kind) ?? -Infinity) + WARNING_MS) return
+    this.#warnedAt.set(kind, performance.now())
+    this.#logger.warn(fields, message)
+  }
+
+  /** Throws if Redis's ACL keeps scripts away from `key`. */
+  async checkRights({ client }: Topology, key: string): Promise<void> {
+    await client.eval('return 1', 1, key).catch(({ message }: Error) => {
+      if (message.startsWith('NOPERM'))
+        throw mistake(`Redis said: ${message}. Let the user run scripts on the keys under keyPrefix.`)
+    })
   }
 
   close(): void {
@@ -111,12 +123,15 @@ function checkServer(hello: string[], isCluster: boolean): string {
 function misconfiguration(error: Error): TidewireError | undefined {
   if (error instanceof TidewireError) return error
   const { message } = (error as { lastNodeError?: Error }).lastNodeError ?? error
+  if (message.includes('No such master'))
+    return mistake('Sentinel knows no primary of the name in the URL. Check the name.')
   if (/\b(WRONGPASS|NOAUTH)\b/.test(message)) {
+    if (message.includes('sentinels'))
+      return mistake(
+        'Sentinel needs its own password. Add the right one to the URL: ?sentinelPassword=PASSWORD.',
+      )
     const what = message.includes('NOAUTH') ? 'needs a password' : 'refused the user name or password'
-    return new TidewireError(
-      'unauthorized',
-      `Redis ${what}. Put the right one in the URL: redis://:PASSWORD@host:port.`,
-    )
+    return mistake(`Redis ${what}. Put the right one in the URL: redis://:PASSWORD@host:port.`)
   }
   if (/unknown command .hello/i.test(message))
     return mistake('Redis before version 6 is too old. Use Redis 7 or later, or Valkey.')

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { TidewireError } from '@tidewire/protocol'
-import { EPOCH_LENGTH, randomText, type Payload, type Runtime } from '@tidewire/protocol/internal'
+import { EPOCH_LENGTH, randomText, TAG_LENGTH, type Payload, type Runtime } from '@tidewire/protocol/internal'
 import type { Logger } from '../../logger.js'
 import { channelEnded, redeem, scopedKey } from '../receipt.js'
 import type { Append, Appended, Channel, FeedListener, Lifetimes, Query, Snapshot, Store } from '../store.js'
@@ -10,8 +10,9 @@ import { Feed } from './feed.js'
 import { idOf, parseEntries, parseHead, parseReceipt } from './format.js'
 import { Health } from './health.js'
 import { Keys, partitionOf, recordField } from './keys.js'
-import { Notices, NOTICES } from './notices.js'
+import { Notices, NOTICES, NOTICES_PARTITION } from './notices.js'
 import { Replication } from './replication.js'
+import type { Scripted } from './scripts.js'
 import { createTopology, type Topology } from './topology.js'
 
 export interface RedisStoreOptions extends Lifetimes {
@@ -74,7 +75,7 @@ export class RedisStore implements Store {
     }
     this.#notices = notices
     this.#publishing = options.minReplicas ? createTopology(address) : topology
-    this.#replication = options.minReplicas ? new Replication(options.minReplicas) : undefined
+    this.#replication = options.minReplicas ? new Replication(options.minReplicas, health) : undefined
     this.#options = options
     this.#runtime = runtime
     this.#keys = keys
@@ -111,8 +112,12 @@ export class RedisStore implements Store {
     this.#listener = listener
   }
 
-  announce(notice: string): Promise<void> {
-    return this.#notices.announce(notice)
+  async announce(notice: string): Promise<void> {
+    const keys = [this.#keys.notices(NOTICES_PARTITION), this.#keys.feed(NOTICES_PARTITION)]
+    const args = [...keys, notice, NOTICES, randomText(this.#runtime, TAG_LENGTH)]
+    await this.#write(NOTICES_PARTITION, (redis) => redis.tidewireAnnounce(args)).catch((error: unknown) => {
+      throw error instanceof TidewireError ? error : storeError(error)
+    })
   }
 
   onNotice(listener: (notice: string) => void): void {
@@ -126,6 +131,7 @@ export class RedisStore implements Store {
 
   async #open(): Promise<void> {
     await Promise.all([...new Set([this.#topology, this.#publishing])].map((each) => this.#health.open(each)))
+    await this.#health.checkRights(this.#topology, this.#keys.feed(0))
     const started = Promise.all(this.#feeds.map((feed) => feed.start()))
     if (this.ready) await Promise.all([started, this.#notices.check()])
     this.#health.startLogging()
@@ -139,7 +145,9 @@ export class RedisStore implements Store {
     for (;;) {
       const sent = this.#publishing.client.status === 'ready'
       try {
-        const reply = await this.#send(partitionOf(append.channel.name), args)
+        const reply = await this.#write(partitionOf(append.channel.name), (redis) =>
+          redis.tidewireAppend(args),
+        )
         return reply === 'ended' ? channelEnded(append.channel.name) : redeem(parseReceipt(reply), append)
       } catch (error) {
         if (error instanceof TidewireError) return error
@@ -152,10 +160,10 @@ export class RedisStore implements Store {
     }
   }
 
-  #send(partition: number, args: (string | Buffer)[]): Promise<string> {
-    if (!this.#replication) return this.#publishing.client.tidewireAppend(args)
+  async #write<T>(partition: number, write: (redis: Scripted) => Promise<T>): Promise<T> {
+    if (!this.#replication) return write(this.#publishing.client)
     const primary = this.#publishing.primary(partition)
-    return this.#replication.confirm(primary, () => primary.tidewireAppend(args))
+    return this.#replication.confirm(primary, () => write(primary))
   }
 
   #appendArguments(append: Append): (string | Buffer)[] {
