@@ -62,6 +62,8 @@ export class ChannelReader {
   #replays: Map<string, Promise<Replay>> | undefined
   #reading = false
   #stale = false
+  /** The read in flight began before `doubt`, so it may bring what a rollback has undone. */
+  #doubted = false
   #failures = 0
   #cancelRetry: (() => void) | undefined
 
@@ -96,8 +98,10 @@ export class ChannelReader {
     if (!this.#reading) void this.#read()
   }
 
-  /** Stops trusting the window, because the store may have gone back. */
+  /** Stops trusting the window and the reads in flight, because the store may have gone back. */
   doubt(): void {
+    this.#doubted = true
+    this.#replays = undefined
     this.window.clear()
     this.version++
     this.check()
@@ -154,8 +158,10 @@ export class ChannelReader {
     this.#cancelRetry?.()
     while (this.#stale && this.#followers.size > 0) {
       const joining = this.#joining ?? []
+      // A newcomer may have heard of a rollback elsewhere, and must share no replay from before it.
+      if (this.#joining) this.#replays = undefined
       this.#joining = undefined
-      this.#stale = false
+      this.#stale = this.#doubted = false
       this.checks++
       this.checkedAt = this.context.runtime.now()
       let snapshot: Snapshot
@@ -170,6 +176,10 @@ export class ChannelReader {
       }
       if (this.#followers.size === 0) break
       this.#failures = 0
+      if (this.#doubted) {
+        this.#rejoin(joining)
+        continue
+      }
       this.#absorb(snapshot)
       for (const follower of joining) follower.start(snapshot)
     }
@@ -200,10 +210,14 @@ export class ChannelReader {
     this.version++
   }
 
-  #recover(error: TidewireError, joining: Iterable<Follower>): void {
-    if (!error.retryable) for (const follower of this.#followers) follower.fail(error)
+  #rejoin(joining: Iterable<Follower>): void {
     for (const follower of joining)
       if (this.#followers.has(follower)) (this.#joining ??= new Set()).add(follower)
+  }
+
+  #recover(error: TidewireError, joining: Iterable<Follower>): void {
+    if (!error.retryable) for (const follower of this.#followers) follower.fail(error)
+    this.#rejoin(joining)
     if (this.#stale || this.#followers.size === 0) return
     const { runtime } = this.context
     this.#cancelRetry = runtime.after(backoffMs(runtime, ++this.#failures), () => this.check())

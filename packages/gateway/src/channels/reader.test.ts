@@ -1,0 +1,47 @@
+import { originOf, systemRuntime } from '@tidewire/protocol/internal'
+import { expect, test, vi } from 'vitest'
+import { Pacer } from './pacer.js'
+import { ChannelReader } from './reader.js'
+
+const origin = originOf('aaaaaaaaaa')
+const position = { ...origin, ms: 1, count: 1, tag: 'undoneee' }
+const empty = { head: origin, length: 0, entries: [] }
+const undone = { head: position, length: 1, entries: [{ position, previous: origin, payload: '1' }] }
+const follower = () => ({ start: vi.fn(), advance() {}, fail() {} })
+
+/** A reader at the origin, whose reads wait for `answer`. */
+async function startReader() {
+  const pending = []
+  const reader = new ChannelReader(
+    { name: 'room', retention: { maxMessages: 10, maxBytes: 1000, maxAgeSeconds: 60 } },
+    {
+      reads: { read: () => new Promise((resolve) => pending.push(resolve)) },
+      pacer: new Pacer(systemRuntime),
+      budget: { bytes: 0 },
+      runtime: systemRuntime,
+    },
+  )
+  const answer = (snapshot) => new Promise((resolve) => (pending.shift()(snapshot), setImmediate(resolve)))
+  reader.join(follower())
+  await answer(empty)
+  return { reader, answer }
+}
+
+test('a read that a rollback overtook neither fills the window nor starts a subscriber', async () => {
+  const { reader, answer } = await startReader()
+  const newcomer = follower()
+  reader.join(newcomer)
+  reader.doubt()
+  await answer(undone)
+  expect(reader.window.batchAfter(origin)).toBeUndefined()
+  await answer(empty)
+  expect(newcomer.start.mock.calls).toEqual([[empty]])
+})
+
+test.each(['doubt', 'join'])('a replay is not shared with those who ask after a %s', async (event) => {
+  const { reader } = await startReader()
+  const earlier = reader.replay(origin)
+  expect(reader.replay(origin)).toBe(earlier)
+  reader[event](follower())
+  expect(reader.replay(origin)).not.toBe(earlier)
+})
