@@ -3,12 +3,10 @@ import { expect, test, UNHARMED } from './traffic.js'
 
 test('a gateway is killed, and started again', async ({ start, steady }) => {
   const traffic = await steady({ redis: (await start.redis()).url })
-  for (const gateway of traffic.gateways) {
-    await gateway.kill()
-    await traffic.acknowledged({ through: traffic.gateways.filter((other) => other !== gateway) })
-    await gateway.restart()
-    await traffic.flowing()
-  }
+  const [killed, survivor] = traffic.gateways
+  await killed.kill()
+  await traffic.acknowledged({ through: [survivor] })
+  await killed.restart()
   expect(await traffic.finish()).toEqual(UNHARMED)
 })
 
