@@ -1,11 +1,12 @@
 import { once } from 'node:events'
 import { availableParallelism } from 'node:os'
+import { setImmediate } from 'node:timers/promises'
 import { pathToFileURL } from 'node:url'
 import { parseArgs } from 'node:util'
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads'
 
 const MAX_FAILURES = 5
-const PROGRESS_EVERY = 5000
+const PROGRESS_EVERY = 10_000
 
 async function main() {
   const { values, positionals } = parseArgs({ options: { seed: { type: 'string' } }, allowPositionals: true })
@@ -47,6 +48,8 @@ async function work({ module, first, end, stride }) {
       () => result.passed++,
       (error) => fail(error.message),
     )
+    // A run never lets the event loop turn, and output and unhandled rejections wait for that.
+    await setImmediate()
     if (seed % PROGRESS_EVERY === 0) console.log(`At seed ${seed}.`)
   }
   parentPort.postMessage(result)
