@@ -45,3 +45,11 @@ test.each(['doubt', 'join'])('a replay is not shared with those who ask after a 
   reader[event](follower())
   expect(reader.replay(origin)).not.toBe(earlier)
 })
+
+test("an append that began under the channel's previous reader is read rather than trusted", async () => {
+  const [previous, { reader }] = [await startReader(), await startReader()]
+  reader.offer(undone.entries, previous.reader.lastCheck)
+  expect(reader.head).toBe(origin)
+  previous.reader.offer(undone.entries, previous.reader.lastCheck)
+  expect(previous.reader.head).toBe(position)
+})

@@ -6,7 +6,7 @@ import {
   type Position,
   type Runtime,
 } from '@tidewire/protocol/internal'
-import { HEAD_ONLY, type Channel, type Entry, type Snapshot } from '../store/store.js'
+import { HEAD_ONLY, isEnd, type Channel, type Entry, type Snapshot } from '../store/store.js'
 import { allBatches, type Batch } from './batch.js'
 import { sequelOf, type Break } from './continuity.js'
 import type { Pacer } from './pacer.js'
@@ -54,8 +54,8 @@ export class ChannelReader {
   ended = false
   /** Changes whenever the store may have something new for a follower that is not at `head`. */
   version = 0
-  /** How many times the head has been read, and when that last began. */
-  checks = 0
+  /** Names the latest read of the head. A count would not do: the channel's next reader would use it again. */
+  lastCheck = Symbol()
   checkedAt = 0
   readonly #followers = new Set<Follower>()
   #joining: Set<Follower> | undefined
@@ -108,12 +108,12 @@ export class ChannelReader {
   }
 
   /**
-   * Takes entries straight from this gateway's own append, which saves reading them. `checks` is the count from
+   * Takes entries straight from this gateway's own append, which saves reading them. `lastCheck` is the one from
    * before that append: a read since then may have seen a store that has lost them again.
    */
-  offer(entries: Entry[], checks: number | undefined): void {
+  offer(entries: Entry[], lastCheck: symbol | undefined): void {
     const continues = this.head && entries[0] && samePosition(entries[0].previous, this.head)
-    if (!continues || this.#reading || checks !== this.checks) return this.check()
+    if (!continues || this.#reading || lastCheck !== this.lastCheck) return this.check()
     this.#extend(entries)
     this.context.pacer.request(this)
   }
@@ -162,7 +162,7 @@ export class ChannelReader {
       if (this.#joining) this.#replays = undefined
       this.#joining = undefined
       this.#stale = this.#doubted = false
-      this.checks++
+      this.lastCheck = Symbol()
       this.checkedAt = this.context.runtime.now()
       let snapshot: Snapshot
       try {
@@ -206,7 +206,7 @@ export class ChannelReader {
     if (!last) return
     this.window.add(entries)
     this.head = last.position
-    this.ended = last.payload === null
+    this.ended = isEnd(last)
     this.version++
   }
 

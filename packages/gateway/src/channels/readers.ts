@@ -11,8 +11,8 @@ export class Readers implements FeedListener {
   readonly #readers = new Map<string, ChannelReader>()
   readonly #context: ReaderContext
   readonly #keepAliveMs: number
-  /** This gateway's appends in flight, by tag, with their reader's count of checks when they began. */
-  readonly #appending = new Map<string, number | undefined>()
+  /** This gateway's appends in flight, by tag, with their reader's `lastCheck` when they began. */
+  readonly #appending = new Map<string, symbol | undefined>()
   #cancelTick: (() => void) | undefined
 
   /** Each channel is read every `keepAliveMs` at least, so that its key lives as long as it has subscribers. */
@@ -47,13 +47,13 @@ export class Readers implements FeedListener {
 
   /** Until `endAppend`, the feed's word of this append is ignored: its own reply is on the way. */
   beginAppend({ channel, tag }: Append): void {
-    this.#appending.set(tag, this.#readers.get(channel.name)?.checks)
+    this.#appending.set(tag, this.#readers.get(channel.name)?.lastCheck)
   }
 
   endAppend(append: Append, appended: Appended | undefined): void {
-    const checks = this.#appending.get(append.tag)
+    const lastCheck = this.#appending.get(append.tag)
     this.#appending.delete(append.tag)
-    this.#readers.get(append.channel.name)?.offer(appended ? newEntries(append, appended) : [], checks)
+    this.#readers.get(append.channel.name)?.offer(appended ? newEntries(append, appended) : [], lastCheck)
   }
 
   #remove(reader: ChannelReader): void {
