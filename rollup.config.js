@@ -9,7 +9,7 @@ import { dts } from 'rollup-plugin-dts'
 
 const PACKAGES = [
   { name: 'protocol', entries: ['index'] },
-  { name: 'client', entries: ['index'], browser: true },
+  { name: 'client', entries: ['index', 'worker'], browser: true },
   // jose has no CommonJS build, and Node before 20.19 cannot require() an ES module.
   { name: 'gateway', entries: ['index'], commands: ['cli'], inlineInCommonJs: ['jose'] },
 ]

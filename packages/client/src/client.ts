@@ -9,6 +9,7 @@ import { Registry } from './registry.js'
 import { ChannelSubscription } from './subscription.js'
 import type { Transport } from './transports/transport.js'
 import type { Client, ClientOptions, Token } from './types.js'
+import { WORKER_HOST, type WorkerHost } from './worker/host.js'
 
 const CLOSE_GRACE_MS = 5000
 
@@ -32,16 +33,22 @@ export function assembleClient({ runtime, transport, http, token }: ClientParts)
   const { connection } = registry
   const api = new HttpApi(runtime, http, token)
   const outbox = new Outbox((drafts, key) => sendBatch(api, drafts, key), runtime)
+  const host: WorkerHost = { runtime, api, workers: new Set(), closed: false }
   let closing: Promise<void> | undefined
 
   async function close() {
+    host.closed = true
     registry.close()
+    // Handlers that are finishing may still read and publish.
+    if (host.workers.size > 0) {
+      await Promise.all([...host.workers].map((worker) => worker.closeWithin(CLOSE_GRACE_MS)))
+    }
     api.stopReading()
     await outbox.close(CLOSE_GRACE_MS)
     api.close()
   }
 
-  return {
+  const client: Client = {
     get state() {
       return connection.state
     },
@@ -60,4 +67,5 @@ export function assembleClient({ runtime, transport, http, token }: ClientParts)
     },
     close: () => (closing ??= close()),
   }
+  return Object.assign(client, { [WORKER_HOST]: host })
 }

@@ -33,12 +33,17 @@ export class HttpApi {
   }
 
   /** Makes one attempt, which includes a second token if the first is refused. */
-  async attempt<T>(request: HttpRequest, fits: Fits<T>, timeoutMs = ATTEMPT_TIMEOUT_MS): Promise<T> {
+  async attempt<T>(
+    request: HttpRequest,
+    fits: Fits<T>,
+    timeoutMs = ATTEMPT_TIMEOUT_MS,
+    signal?: AbortSignal,
+  ): Promise<T> {
     const token = this.#tokens.get()
-    let reply = await this.#exchange(request, await token, timeoutMs)
+    let reply = await this.#exchange(request, await token, timeoutMs, signal)
     if (reply.status === 401 && this.#tokens.renewable && !this.#closed) {
       this.#tokens.forget(token)
-      reply = await this.#exchange(request, await this.#tokens.get(), timeoutMs)
+      reply = await this.#exchange(request, await this.#tokens.get(), timeoutMs, signal)
     }
     return parseReply(reply, fits)
   }
@@ -97,13 +102,19 @@ export class HttpApi {
     for (const fail of this.#exchanges) fail(closed())
   }
 
-  #exchange(request: HttpRequest, token: string | undefined, timeoutMs: number): Promise<HttpReply> {
+  #exchange(
+    request: HttpRequest,
+    token: string | undefined,
+    timeoutMs: number,
+    signal?: AbortSignal,
+  ): Promise<HttpReply> {
     return new Promise((resolve, reject) => {
-      if (this.#closed) throw closed()
+      if (this.#closed || signal?.aborted) throw closed()
       const headers = token ? { ...request.headers, authorization: `Bearer ${token}` } : request.headers
       const exchange = this.#start({ ...request, headers })
       const finish = () => {
         cancelTimeout()
+        signal?.removeEventListener('abort', abort)
         this.#exchanges.delete(fail)
       }
       const fail: Fail = (error) => {
@@ -111,6 +122,8 @@ export class HttpApi {
         reject(error)
         exchange.abort()
       }
+      const abort = () => fail(closed())
+      signal?.addEventListener('abort', abort)
       const allowedMs = timeoutMs + Math.floor((request.body?.length ?? 0) / SLOW_BYTES_PER_MS)
       const cancelTimeout = this.#runtime.after(allowedMs, () => fail(timedOut(allowedMs)))
       this.#exchanges.add(fail)

@@ -31,7 +31,7 @@ export async function readHistory<T>(
   return { ...page, messages: page.messages.map(fromJson) as Message<T>[] }
 }
 
-function fromJson({ encoding, ...message }: JsonMessage): Message {
+export function fromJson({ encoding, ...message }: JsonMessage): Message {
   if (encoding === 'base64') message.data = decodeBase64(message.data as string)
   return message
 }

@@ -1,0 +1,235 @@
+import { TidewireError, type Cursor, type Gap, type PullReply, type PullRequest } from '@tidewire/protocol'
+import { backoffMs, quote } from '@tidewire/protocol/internal'
+import { fromJson } from '../http/history.js'
+import { Timer } from '../timer.js'
+import { failureOf } from './failure.js'
+import { BATCH, GroupApi } from './group-api.js'
+import type { WorkerHost } from './host.js'
+import { Leases, type Lease } from './leases.js'
+import type { Settings } from './settings.js'
+import type { Worker } from './types.js'
+import { Verdicts } from './verdicts.js'
+
+/** Below the 30 seconds after which many proxies give up. */
+const WAIT_SECONDS = 25
+/** An empty reply that comes sooner than this did not wait. */
+const HASTY_MS = 1000
+/** How long a closing worker tries to reach the gateway, once its handlers have finished. */
+const FAREWELL_MS = 5000
+
+/**
+ *     running ─► finishing ─► flushing ─► releasing ─► done
+ *
+ * `close()` leads through them all, and a permanent failure straight to the end.
+ */
+type Phase = 'running' | 'finishing' | 'flushing' | 'releasing' | 'done'
+
+export class GroupWorker implements Worker {
+  readonly #host: WorkerHost
+  readonly #settings: Settings
+  readonly #api: GroupApi
+  readonly #leases: Leases
+  readonly #verdicts: Verdicts
+  readonly #gather: Timer
+  readonly #pause: Timer
+  readonly #deadline: Timer
+  readonly #ready = deferred()
+  readonly #closed = deferred()
+  readonly #stopPulling = new AbortController()
+  #phase: Phase = 'running'
+  #cursor?: Cursor
+  #pulling = false
+  /** The acknowledgements that ride on the pull under way. */
+  #riding: string[] = []
+  /** Leases whose handlers wait for `onGap`. */
+  #unstarted: Lease[] = []
+  #fruitlessPulls = 0
+  #readyWatched = false
+
+  constructor(host: WorkerHost, settings: Settings) {
+    const { runtime } = host
+    const onError = (error: TidewireError) => this.#requestFailed(error)
+    this.#host = host
+    this.#settings = settings
+    this.#api = new GroupApi(host.api, settings.channel, settings.group)
+    this.#leases = new Leases(runtime, this.#api, onError)
+    this.#verdicts = new Verdicts(runtime, this.#api, { onIdle: this.#step, onError })
+    this.#gather = new Timer(runtime)
+    this.#pause = new Timer(runtime)
+    this.#deadline = new Timer(runtime)
+    this.#ready.promise.catch(() => {})
+    if (host.closed) throw new TidewireError('closed', 'Cannot consume after close().')
+    host.workers.add(this)
+    this.#step()
+  }
+
+  get ready(): Promise<void> {
+    this.#readyWatched = true
+    return this.#ready.promise
+  }
+
+  get closed(): Promise<void> {
+    return this.#closed.promise
+  }
+
+  close(): Promise<void> {
+    if (this.#phase === 'running') {
+      this.#phase = 'finishing'
+      this.#ready.reject(new TidewireError('closed', 'The worker was closed before it was ready.'))
+      this.#stopPulling.abort()
+      this.#verdicts.acks.push(...this.#riding.splice(0))
+      for (const lease of this.#unstarted.splice(0)) this.#leases.drop(lease)
+      this.#step()
+    }
+    return this.#closed.promise.catch(() => {})
+  }
+
+  /** Closes, but gives up on the handlers that still run after `ms`. */
+  closeWithin(ms: number): Promise<void> {
+    const cancel = this.#host.runtime.after(ms, () => {
+      this.#leases.abandon()
+      this.#step()
+    })
+    return this.close().then(cancel)
+  }
+
+  /** Does whatever is due. Every event ends here. */
+  readonly #step = (): void => {
+    this.#gather.clear()
+    if (this.#phase === 'done') return
+    // Failures keep their slots until they are sent, or they could pile up without end.
+    const free = this.#settings.concurrency - this.#leases.size - this.#verdicts.failures.length
+    if (this.#phase === 'running' && free > 0 && !this.#pulling && !this.#pause.pending) void this.#pull(free)
+    this.#verdicts.flush()
+    if (this.#phase === 'finishing' && this.#leases.size === 0) {
+      this.#phase = 'flushing'
+      this.#deadline.set(FAREWELL_MS, () => this.#end())
+    }
+    if (this.#phase === 'flushing' && this.#verdicts.flushed) void this.#release()
+  }
+
+  async #pull(free: number): Promise<void> {
+    const { runtime } = this.#host
+    const { name: consumer, from, policy } = this.#settings
+    const cursor = this.#cursor
+    const ack = (this.#riding = this.#verdicts.acks.splice(0, BATCH))
+    // The policy goes along every time, for a group that must be made again after a wipe.
+    const request: PullRequest = cursor
+      ? { consumer, policy, cursor, ack, max: Math.min(free, BATCH), wait: WAIT_SECONDS }
+      : { consumer, policy, from, max: 0, wait: 0 }
+    const startedAt = runtime.now()
+    this.#pulling = true
+    const reply = await this.#api.pull(request, this.#stopPulling.signal).catch((error: TidewireError) => {
+      if (this.#phase === 'running') this.#requestFailed(error)
+    })
+    if (this.#phase !== 'running') return
+    const riding = this.#riding.splice(0)
+    if (reply) await this.#receive(reply)
+    else this.#verdicts.acks.push(...riding)
+    if (this.#phase !== 'running') return
+    this.#pulling = false
+
+    const hasty = cursor && reply?.messages.length === 0 && runtime.now() - startedAt < HASTY_MS
+    this.#fruitlessPulls = !reply || hasty ? this.#fruitlessPulls + 1 : 0
+    // A gateway that answers is asked again sooner than one that fails.
+    const level = reply ? Math.min(this.#fruitlessPulls - 1, 3) : this.#fruitlessPulls
+    if (level > 0) this.#pause.set(backoffMs(runtime, level), this.#step)
+    this.#stepSoon()
+  }
+
+  async #receive({ messages, cursor, gap, ackTimeoutMs }: PullReply): Promise<void> {
+    this.#cursor = cursor
+    this.#leases.ackTimeoutMs = ackTimeoutMs
+    this.#unstarted = messages.map((delivery) => this.#leases.add(delivery))
+    this.#ready.resolve()
+    if (gap) await this.#tell(gap)
+    // A handler may close the worker, which takes the rest away.
+    for (let lease; (lease = this.#unstarted.shift());) void this.#run(lease)
+  }
+
+  async #tell(gap: Gap): Promise<void> {
+    const { onGap, group, channel } = this.#settings
+    const message = `The group ${quote(group)} may have missed messages of ${quote(channel)} (${gap.reason}).`
+    try {
+      if (onGap) await onGap(gap)
+      else this.#report(new TidewireError('gap', message, { gap }))
+    } catch (error) {
+      this.#fail(error)
+    }
+  }
+
+  async #run(lease: Lease): Promise<void> {
+    const { handler } = this.#settings
+    const { receipt, attempt: _, ...message } = lease.delivery
+    try {
+      if (!lease.lost) await handler(fromJson(message), lease.context())
+      if (!lease.lost) this.#verdicts.acks.push(receipt)
+    } catch (error) {
+      if (!lease.lost) this.#verdicts.failures.push(failureOf(receipt, error))
+      this.#report(error)
+    }
+    this.#leases.drop(lease)
+    this.#stepSoon()
+  }
+
+  /** Lets the handlers that finish in this turn share a request. */
+  #stepSoon(): void {
+    if (this.#leases.size === 0) this.#step()
+    else if (!this.#gather.pending) this.#gather.set(0, this.#step)
+  }
+
+  async #release(attempt = 1): Promise<void> {
+    this.#phase = 'releasing'
+    this.#pause.clear()
+    try {
+      if (this.#cursor) await this.#api.release(this.#settings.name)
+      this.#end()
+    } catch (error) {
+      if (this.#phase !== 'releasing') return
+      if (!(error as TidewireError).retryable) return this.#end()
+      this.#report(error)
+      this.#pause.set(backoffMs(this.#host.runtime, attempt), () => void this.#release(attempt + 1))
+    }
+  }
+
+  #requestFailed(error: TidewireError): void {
+    if (this.#phase === 'done') return
+    if (error.retryable) this.#report(error)
+    else this.#fail(error)
+  }
+
+  /** In a microtask, so that a listener that throws or calls back never meets a half-made change. */
+  #report(error: unknown): void {
+    const { onError } = this.#settings
+    if (onError) queueMicrotask(() => onError(error))
+  }
+
+  #fail(error: unknown): void {
+    if (this.#phase === 'done') return
+    // A worker that dies with nobody watching is an unhandled rejection, rather than a silence.
+    if (this.#settings.onError || (this.#readyWatched && !this.#cursor)) this.#closed.promise.catch(() => {})
+    this.#ready.reject(error)
+    this.#closed.reject(error)
+    this.#report(error)
+    this.#end()
+  }
+
+  #end(): void {
+    this.#phase = 'done'
+    this.#unstarted = []
+    this.#stopPulling.abort()
+    this.#api.stop()
+    this.#verdicts.stop()
+    this.#leases.abandon()
+    for (const timer of [this.#gather, this.#pause, this.#deadline]) timer.clear()
+    this.#host.workers.delete(this)
+    this.#closed.resolve()
+  }
+}
+
+function deferred() {
+  let resolve!: () => void
+  let reject!: (error: unknown) => void
+  const promise = new Promise<void>((...settlers) => ([resolve, reject] = settlers))
+  return { promise, resolve, reject }
+}

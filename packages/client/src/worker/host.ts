@@ -1,0 +1,13 @@
+import type { Runtime } from '@tidewire/protocol/internal'
+import type { HttpApi } from '../http/api.js'
+
+/** A registered symbol, since the client and the worker may come from different bundles. */
+export const WORKER_HOST = Symbol.for('tidewire.workerHost')
+
+/** What a client lends to its workers. */
+export interface WorkerHost {
+  readonly runtime: Runtime
+  readonly api: HttpApi
+  readonly workers: Set<{ closeWithin(ms: number): Promise<void> }>
+  closed: boolean
+}

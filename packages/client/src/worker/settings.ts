@@ -1,0 +1,39 @@
+import { assertChannel } from '@tidewire/protocol'
+import { randomText, type Runtime } from '@tidewire/protocol/internal'
+import { assertFrom, invalid } from '../options.js'
+import type { ConsumeOptions, Handler } from './types.js'
+
+export interface Settings extends ConsumeOptions {
+  channel: string
+  name: string
+  concurrency: number
+  handler: Handler
+}
+
+/** Checks shapes. The policy and the spelling of names are the gateway's to judge. */
+export function resolveSettings(
+  runtime: Runtime,
+  channel: string,
+  options: ConsumeOptions,
+  handler: Handler,
+): Settings {
+  assertChannel(channel)
+  if (typeof options !== 'object' || !options)
+    throw invalid('Options must be an object with a group', options)
+  const { group, policy, onGap, onError, concurrency = 1 } = options
+  const name = options.name ?? `worker-${randomText(runtime, 12)}`
+  const from = options.from ?? 'earliest'
+  // A URL would read one or two dots as a step in its path.
+  if (typeof group !== 'string' || /^\.{0,2}$/.test(group)) {
+    throw invalid('group must be a name such as "billing"', group)
+  }
+  if (typeof name !== 'string' || name === '') throw invalid('name must be a string that is not empty', name)
+  if (!Number.isInteger(concurrency) || concurrency < 1) {
+    throw invalid('concurrency must be a whole number from 1', concurrency)
+  }
+  assertFrom(from)
+  if (typeof handler !== 'function') throw invalid('The handler must be a function', handler)
+  if (onGap && typeof onGap !== 'function') throw invalid('onGap must be a function', onGap)
+  if (onError && typeof onError !== 'function') throw invalid('onError must be a function', onError)
+  return { channel, group, name, from, concurrency, policy: policy ?? undefined, onGap, onError, handler }
+}

@@ -1,0 +1,72 @@
+import type { Failure, TidewireError } from '@tidewire/protocol'
+import { backoffMs, type Runtime } from '@tidewire/protocol/internal'
+import { Timer } from '../timer.js'
+import { BATCH, type GroupApi } from './group-api.js'
+
+/** Fewer than receipts, since each carries its error's text. */
+const FAILURES_PER_REQUEST = 100
+
+interface Listener {
+  /** A request is over, and the next may be sent. */
+  onIdle(): void
+  onError(error: TidewireError): void
+}
+
+/** What handlers decided, until the gateway has heard it. Sending one twice is harmless: the repeat is stale. */
+export class Verdicts {
+  readonly acks: string[] = []
+  readonly failures: Failure[] = []
+  readonly #runtime: Runtime
+  readonly #api: GroupApi
+  readonly #listener: Listener
+  readonly #retry: Timer
+  #sending = false
+  #stopped = false
+  #errors = 0
+
+  constructor(runtime: Runtime, api: GroupApi, listener: Listener) {
+    this.#runtime = runtime
+    this.#api = api
+    this.#listener = listener
+    this.#retry = new Timer(runtime)
+  }
+
+  get flushed(): boolean {
+    return !this.#sending && this.acks.length + this.failures.length === 0
+  }
+
+  /** Sends what has gathered, unless a request is under way or waits for its retry. */
+  flush(): void {
+    if (!this.#sending && !this.#retry.pending && !this.flushed) void this.#send()
+  }
+
+  stop(): void {
+    this.#stopped = true
+    this.#retry.clear()
+  }
+
+  async #send(): Promise<void> {
+    this.#sending = true
+    try {
+      await sendFrom(this.acks, BATCH, (receipts) => this.#api.ack(receipts))
+      await sendFrom(this.failures, FAILURES_PER_REQUEST, (failures) => this.#api.nack(failures))
+      this.#errors = 0
+    } catch (error) {
+      if (this.#stopped) return
+      this.#retry.set(backoffMs(this.#runtime, ++this.#errors), () => this.#listener.onIdle())
+      this.#listener.onError(error as TidewireError)
+    }
+    this.#sending = false
+    this.#listener.onIdle()
+  }
+}
+
+async function sendFrom<T>(queue: T[], most: number, send: (batch: T[]) => Promise<unknown>): Promise<void> {
+  const batch = queue.splice(0, most)
+  try {
+    if (batch.length > 0) await send(batch)
+  } catch (error) {
+    queue.unshift(...batch)
+    throw error
+  }
+}
