@@ -16,6 +16,7 @@ import { Rate } from './edges/rates.js'
 import { Sessions, SHUTTING_DOWN } from './edges/sessions.js'
 import { SocketEdge } from './edges/socket/socket-edge.js'
 import { check, strictObject } from './explain.js'
+import { Groups } from './groups/groups.js'
 import type { Logger } from './logger.js'
 import { resolveOptions, type GatewayOptions, type ResolvedOptions } from './options.js'
 import { MemoryStore } from './store/memory/memory-store.js'
@@ -55,6 +56,7 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
   const auth = new Auth(resolved.auth, resolved.origins, limits.authTimeoutSeconds, logger)
   const store = await openStore(resolved, logger)
   const channels = new Channels(store, { rules: resolved.channels, limits }, runtime)
+  const groups = new Groups(store, channels, runtime)
 
   const sessions = new Sessions(limits.maxConnections)
   const publishRate = new Rate('publishes', limits.publishesPerSecond, runtime)
@@ -64,7 +66,16 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
   let closing: Promise<void> | undefined
   const unready = () =>
     closing ? SHUTTING_DOWN : store.ready ? undefined : 'Redis cannot be used just now. The log says why.'
-  const http = await createHttpEdge({ auth, channels, limits, logger, publishRate, unready })
+  const http = await createHttpEdge({
+    auth,
+    channels,
+    groups,
+    catalog: store.catalog,
+    limits,
+    logger,
+    publishRate,
+    unready,
+  })
   const replies = new Pending<ServerResponse>()
   const sockets = new SocketEdge(auth, sessions, { channels, runtime, limits, subscribeRate })
   const local = createLocalEdge(channels, runtime)
@@ -88,6 +99,7 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
     await sessions.drain(limits.drainSeconds * 1000)
     await sockets.close()
     for (const unmount of unmounts) unmount()
+    groups.stopWaiting()
     await Promise.all([replies.closed(CLOSE_GRACE_MS), ...servers.map(stop)])
     await store.close()
   }

@@ -31,6 +31,12 @@ export interface Limits {
   idleChannelSeconds: number
   /** The same, for a channel that never had a message. */
   emptyChannelSeconds: number
+  /** For each group, from its oldest unacknowledged message. */
+  maxBacklogMessages: number
+  maxBacklogBytes: number
+  /** For each group. */
+  maxDeadLetters: number
+  maxDeadLetterBytes: number
   embeddedStoreBytes: number
 }
 
@@ -81,6 +87,10 @@ const limitsSchema = strictObject({
   idempotencyWindowSeconds: seconds(DEFAULT_LIMITS.idempotencyWindowSeconds),
   idleChannelSeconds: seconds(7 * DAY),
   emptyChannelSeconds: seconds(15 * 60),
+  maxBacklogMessages: amount(1_000_000),
+  maxBacklogBytes: amount(1024 * MIB),
+  maxDeadLetters: amount(10_000),
+  maxDeadLetterBytes: amount(64 * MIB),
   embeddedStoreBytes: amount(256 * MIB),
 }) satisfies z.ZodType<Limits>
 

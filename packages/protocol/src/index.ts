@@ -16,3 +16,19 @@ export type {
   PublishOptions,
   Result,
 } from './messages.js'
+export type {
+  ChannelInfo,
+  ChannelList,
+  ConsumerInfo,
+  DeadFacts,
+  Delivery,
+  Failure,
+  GroupInfo,
+  GroupPolicy,
+  GroupSummary,
+  MessageList,
+  PendingFacts,
+  PullReply,
+  PullRequest,
+  SettleReply,
+} from './groups.js'

@@ -1,11 +1,5 @@
-import type { Payload, Position } from '@tidewire/protocol/internal'
-import type { Entry } from '../store/store.js'
-
-export interface MessageEntry extends Entry {
-  readonly payload: Payload
-}
-
-export const isMessage = (entry: Entry): entry is MessageEntry => entry.payload !== null
+import type { Position } from '@tidewire/protocol/internal'
+import { isEnd, isMessage, type Entry, type MessageEntry } from '../store/store.js'
 
 /** Consecutive entries that leave as one frame. Subscribers at one position get the same object, so edges encode it once. */
 export interface Batch {
@@ -29,7 +23,7 @@ export function batchFrom(channel: string, entries: Entry[], start: number): Bat
   for (let size = 0; end < entries.length && size < MAX_BATCH_BYTES; end++) size += sizeOf(entries[end]!)
   const last = entries[end - 1]!
   const messages = entries.slice(start, end).filter(isMessage)
-  return { channel, messages, last: last.position, ends: last.payload === null, length: end - start }
+  return { channel, messages, last: last.position, ends: isEnd(last), length: end - start }
 }
 
 export function allBatches(channel: string, entries: Entry[]): Batch[] {

@@ -13,7 +13,14 @@ import {
   type Draft,
   type Runtime,
 } from '@tidewire/protocol/internal'
-import type { Append, Channel, Retention, Store } from '../store/store.js'
+import {
+  HEAD_ONLY,
+  type Append,
+  type Channel,
+  type Retention,
+  type Snapshot,
+  type Store,
+} from '../store/store.js'
 import { readPage, type StoredPage } from './history.js'
 import type { Outlet } from './outlet.js'
 import { assertWithinLimits, type PayloadLimits } from './payload-limits.js'
@@ -93,6 +100,10 @@ export class Channels {
     const resolved = this.channel(channel)
     const start = parseStart(channel, from)
     return new Subscriber(this.#readers.open(resolved), outlet, sink, { start, credit, mustExist })
+  }
+
+  snapshot(channel: string): Promise<Snapshot> {
+    return this.#reads.read(this.channel(channel), HEAD_ONLY)
   }
 
   async history(channel: string, options: HistoryOptions): Promise<StoredPage> {

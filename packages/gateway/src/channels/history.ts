@@ -8,8 +8,7 @@ import {
   samePosition,
   type Position,
 } from '@tidewire/protocol/internal'
-import type { Channel, Range, Snapshot } from '../store/store.js'
-import { isMessage, type MessageEntry } from './batch.js'
+import { isMessage, type Channel, type MessageEntry, type Range, type Snapshot } from '../store/store.js'
 import { breakBetween, sequelOf, toGap } from './continuity.js'
 import type { Reads } from './reads.js'
 import { parseStart, startOfLast } from './start.js'

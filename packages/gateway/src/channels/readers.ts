@@ -1,5 +1,12 @@
 import type { Runtime } from '@tidewire/protocol/internal'
-import type { Append, Appended, Channel, Entry, FeedListener } from '../store/store.js'
+import {
+  DELETED,
+  type Append,
+  type Appended,
+  type Channel,
+  type Entry,
+  type FeedListener,
+} from '../store/store.js'
 import { Pacer } from './pacer.js'
 import { ChannelReader, type ReaderContext } from './reader.js'
 import type { Reads } from './reads.js'
@@ -38,7 +45,8 @@ export class Readers implements FeedListener {
 
   appended(channel: string, tag: string): void {
     const reader = this.#readers.get(channel)
-    if (reader && reader.head?.tag !== tag && !this.#appending.has(tag)) reader.check()
+    if (tag === DELETED) reader?.doubt()
+    else if (reader && reader.head?.tag !== tag && !this.#appending.has(tag)) reader.check()
   }
 
   interrupted(affects: (channel: string) => boolean): void {

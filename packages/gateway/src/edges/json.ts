@@ -1,6 +1,6 @@
 // Replies and frames are joined as text, so that stored JSON is passed on as it came and never parsed again.
 import { encodeCursor, type Payload } from '@tidewire/protocol/internal'
-import type { MessageEntry } from '../channels/batch.js'
+import type { MessageEntry } from '../store/store.js'
 import type { StoredPage } from '../channels/history.js'
 
 export const dataJson = (payload: Payload): string =>
@@ -21,4 +21,16 @@ export function messageJson(channel: string, entry: MessageEntry): string {
 
 export function pageJson({ channel, messages, ...rest }: StoredPage): string {
   return `{"messages":[${messages.map((entry) => messageJson(channel, entry)).join(',')}],${JSON.stringify(rest).slice(1)}`
+}
+
+/** Messages, each with further `facts`, and then the fields of `rest`. Neither may be empty. */
+export function listJson(
+  channel: string,
+  items: { entry: MessageEntry; facts: object }[],
+  rest: object,
+): string {
+  const messages = items.map(
+    ({ entry, facts }) => `${messageJson(channel, entry).slice(0, -1)},${JSON.stringify(facts).slice(1)}`,
+  )
+  return `{"messages":[${messages.join(',')}],${JSON.stringify(rest).slice(1)}`
 }

@@ -1,7 +1,7 @@
 import { TidewireError } from '@tidewire/protocol'
 import type { Cursor, HistoryOptions, Message, Page, Published, PublishOptions } from '@tidewire/protocol'
 import { encodeCursor, Outbox, type Runtime } from '@tidewire/protocol/internal'
-import type { MessageEntry } from '../channels/batch.js'
+import type { MessageEntry } from '../store/store.js'
 import type { Channels } from '../channels/channels.js'
 
 /** The calls that an embedding app makes in its own process. They have full access, and behave as on a client. */

@@ -1,7 +1,15 @@
 import { randomUUID } from 'node:crypto'
 import { originOf, randomText, systemRuntime } from '@tidewire/protocol/internal'
 
-export const LIFETIMES = { idempotencyWindowSeconds: 300, idleChannelSeconds: 3600, emptyChannelSeconds: 900 }
+export const LIFETIMES = {
+  idempotencyWindowSeconds: 300,
+  idleChannelSeconds: 3600,
+  emptyChannelSeconds: 900,
+  maxBacklogMessages: 1e6,
+  maxBacklogBytes: 1e9,
+  maxDeadLetters: 10_000,
+  maxDeadLetterBytes: 1e8,
+}
 export const ALL = { limit: 1000, maxBytes: 1e8 }
 export const silent = { debug() {}, info() {}, warn() {}, error() {} }
 

@@ -1,15 +1,24 @@
 import type { TidewireError } from '@tidewire/protocol'
 import type { Payload, Position } from '@tidewire/protocol/internal'
+import type { Catalog, GroupStore } from './group-store.js'
 
 /** One link of a channel's chain. */
 export interface Entry {
   readonly position: Position
   /** The entry that was the head when this one was appended. */
   readonly previous: Position
-  /** `null` marks the channel's end. */
+  /** `null` marks the channel's end or, with `deleted`, the link that a deleted message has left. */
   readonly payload: Payload | null
   readonly sender: string | undefined
+  readonly deleted?: true
 }
+
+export interface MessageEntry extends Entry {
+  readonly payload: Payload
+}
+
+export const isMessage = (entry: Entry): entry is MessageEntry => entry.payload !== null
+export const isEnd = (entry: Entry): boolean => entry.payload === null && !entry.deleted
 
 export interface Retention {
   /** Approximate: more may be kept, never fewer. */
@@ -74,14 +83,17 @@ export interface Snapshot {
   head: Position
   /** Once the channel has ended, `head` is the end, and this is the position before it. */
   endedAfter: Position | undefined
-  /** How many entries are kept. */
+  /** How many entries are kept, deleted ones aside. */
   length: number
   /** Oldest first. */
   entries: Entry[]
 }
 
+/** Rung in place of a tag when messages were deleted from a channel. */
+export const DELETED = 'deleted'
+
 export interface FeedListener {
-  /** Entries with this tag were appended to the channel. */
+  /** Entries with this tag were appended to the channel. Also rung for a group: see `bellOf`. */
   appended(channel: string, tag: string): void
   /** Appends to the channels that `affects` picks may have gone unannounced, or been undone. */
   interrupted(affects: (channel: string) => boolean): void
@@ -95,6 +107,8 @@ export interface FeedListener {
 export interface Store {
   /** Whether calls can be expected to succeed just now. */
   readonly ready: boolean
+  readonly groups: GroupStore
+  readonly catalog: Catalog
 
   /**
    * Applies each append whole or not at all, and announces it on the feed. There is no order between the

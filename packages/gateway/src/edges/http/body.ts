@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer'
 import { TidewireError } from '@tidewire/protocol'
-import type { FastifyRequest } from 'fastify'
+import type { FastifyReply, FastifyRequest } from 'fastify'
 
 const utf8 = new TextDecoder()
 
@@ -27,4 +27,16 @@ export function parseJson(text: string, what: string): unknown {
   } catch (error) {
     throw new TidewireError('invalid_request', `${what} is not JSON: ${(error as Error).message}.`)
   }
+}
+
+/** Whatever its `Content-Type`, so that plain `curl -d` works. No body counts as `{}`. */
+export const jsonOf = (request: FastifyRequest): unknown =>
+  parseJson(textOf(bodyOf(request)).trim() || '{}', 'The body')
+
+/** Aborts when the caller hangs up before the reply. */
+export function signalOf({ raw }: FastifyReply): AbortSignal {
+  if (raw.destroyed) return AbortSignal.abort()
+  const controller = new AbortController()
+  raw.once('close', () => raw.writableEnded || controller.abort())
+  return controller.signal
 }

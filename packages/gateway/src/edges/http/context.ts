@@ -1,13 +1,17 @@
 import type { Auth } from '../../auth/auth.js'
 import type { Caller } from '../../auth/grants.js'
 import type { Channels } from '../../channels/channels.js'
+import type { Groups } from '../../groups/groups.js'
 import type { Logger } from '../../logger.js'
 import type { Limits } from '../../options.js'
+import type { Catalog } from '../../store/group-store.js'
 import type { Rate } from '../rates.js'
 
 export interface HttpContext {
   auth: Auth
   channels: Channels
+  groups: Groups
+  catalog: Catalog
   limits: Limits
   logger: Logger
   publishRate: Rate

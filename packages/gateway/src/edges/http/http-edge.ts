@@ -2,8 +2,10 @@ import cors from '@fastify/cors'
 import { TidewireError } from '@tidewire/protocol'
 import { quote } from '@tidewire/protocol/internal'
 import fastify, { type FastifyInstance } from 'fastify'
+import { catalogRoutes } from './catalog-routes.js'
 import type { HttpContext } from './context.js'
 import { createErrorHandler, sendError } from './errors.js'
+import { groupRoutes } from './group-routes.js'
 import { publishRoutes } from './publish-routes.js'
 import { readRoutes } from './read-routes.js'
 
@@ -53,6 +55,8 @@ export async function createHttpEdge(context: HttpContext): Promise<FastifyInsta
     })
     publishRoutes(guarded, context)
     readRoutes(guarded, context)
+    groupRoutes(guarded, context)
+    catalogRoutes(guarded, context)
   })
   await app.ready()
   return app

@@ -4,8 +4,7 @@ import { authorize } from '../../auth/grants.js'
 import { check } from '../../explain.js'
 import { pageJson } from '../json.js'
 import type { ChannelRoute, HttpContext } from './context.js'
-
-const wholeNumber = z.string().regex(/^\d+$/, 'must be a whole number').transform(Number)
+import { wholeNumber } from './queries.js'
 
 const pageQuerySchema = z
   .object({ from: z.string(), before: z.string(), last: wholeNumber, limit: wholeNumber })

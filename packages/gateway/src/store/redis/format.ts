@@ -1,7 +1,7 @@
 // Reads what the scripts write. docs/storage.md describes the format.
-import { samePosition, type Position } from '@tidewire/protocol/internal'
+import { compareIds, type Position } from '@tidewire/protocol/internal'
 import type { Receipt } from '../receipt.js'
-import type { Entry, Snapshot } from '../store.js'
+import type { Entry, Query, Snapshot } from '../store.js'
 
 export const idOf = ({ ms, seq }: Position): string => `${ms}-${seq}`
 
@@ -33,23 +33,37 @@ export function parseHead(name: string): Pick<Snapshot, 'head' | 'endedAfter'> {
   return { head, endedAfter: endTag ? parsePosition(epoch, endId, head.count - 1, endTag) : undefined }
 }
 
-/** `fields` has an ID, a header and a payload for each entry. */
-export function parseEntries(fields: Buffer[]): Entry[] {
-  const entries: Entry[] = []
-  for (let i = 0; i < fields.length; i += 3) {
-    const [, kind, epoch, count, , tag, previousId, previousTag, ...sender] =
-      fields[i + 1]!.toString().split(' ')
-    const position = parsePosition(epoch, fields[i]!.toString(), count, tag)
-    const previous = parsePosition(epoch, previousId, position.count - 1, previousTag)
-    const before = entries.at(-1)?.position
-    const data = fields[i + 2]!
-    entries.push({
-      position,
-      previous: before && samePosition(before, previous) ? before : previous,
-      // Bytes are copied, or they would hold on to the whole buffer that the reply came in.
-      payload: kind === 'j' ? data.toString() : kind === 'b' ? new Uint8Array(data) : null,
-      sender: sender.join(' ') || undefined,
-    })
-  }
-  return entries
+/** Without `data`, it is the link of a deleted message. */
+export function parseEntry(id: string, header: string, data: Buffer | undefined): Entry {
+  const [, kind, epoch, count, , tag, previousId, previousTag, ...sender] = header.split(' ')
+  const position = parsePosition(epoch, id, count, tag)
+  const previous = parsePosition(epoch, previousId, position.count - 1, previousTag)
+  if (!data) return { position, previous, payload: null, sender: undefined, deleted: true }
+  // Bytes are copied, or they would hold on to the whole buffer that the reply came in.
+  const payload = kind === 'j' ? data.toString() : kind === 'b' ? new Uint8Array(data) : null
+  return { position, previous, payload, sender: sender.join(' ') || undefined }
+}
+
+/** Turns what `read.lua` found into the entries that `query` asks for. `fields` has an ID, a header and a payload for each. */
+export function parseEntries(query: Query, links: Buffer[], fields: Buffer[]): Entry[] {
+  let entries: Entry[] = []
+  for (let i = 0; i < fields.length; i += 3)
+    entries.push(parseEntry(fields[i]!.toString(), fields[i + 1]!.toString(), fields[i + 2]))
+  if (links.length > 0) entries = withLinks(query, entries, links)
+  return 'until' in query ? entries.reverse() : entries
+}
+
+/** Puts the links in their places, in the order of reading, and leaves out those that lie beyond where reading stopped. */
+function withLinks(query: Query, entries: Entry[], links: Buffer[]): Entry[] {
+  const direction = 'until' in query ? -1 : 1
+  const deleted = links.map((link) => {
+    const [id = '', ...header] = link.toString().split(' ')
+    return parseEntry(id, header.join(' '), undefined)
+  })
+  const all = [...entries, ...deleted].sort((a, b) => direction * compareIds(a.position, b.position))
+  const bytes = entries.reduce((sum, { payload }) => sum + Buffer.byteLength(payload ?? ''), 0)
+  return all.slice(
+    0,
+    Math.min(query.limit, bytes >= query.maxBytes ? all.indexOf(entries.at(-1)!) + 1 : Infinity),
+  )
 }

@@ -34,16 +34,46 @@ export function partitionOf(channel: string): number {
   return Math.imul(hash, 0x9e3779b1) >>> 28
 }
 
+const GROUP_PARTS = ['state', 'consumers', 'retries', 'notes', 'dead', 'redriven']
+
+const escapeGlob = (text: string) => text.replaceAll(/[\\*?[\]]/g, '\\$&')
+
 /** Names the keys. The tag comes first and the prefix has no braces, so braces in a channel's name mean nothing. */
 export class Keys {
+  readonly #prefix: string
   readonly #bases: string[]
 
   constructor(prefix: string) {
+    this.#prefix = prefix
     this.#bases = TAGS.map((tag) => `${prefix}{${tag}}:`)
   }
 
   stream(channel: string): string {
     return `${this.#bases[partitionOf(channel)]}channel:${channel}`
+  }
+
+  /** What `channel.lua` takes. */
+  channel(name: string): [stream: string, links: string] {
+    const base = this.#bases[partitionOf(name)]
+    return [`${base}channel:${name}`, `${base}links:${name}`]
+  }
+
+  /** What `group.lua` takes. No channel's name has a `*`, so it parts the two names. */
+  group(channel: string, name: string): string[] {
+    const partition = partitionOf(channel)
+    const base = this.#bases[partition]
+    const own = GROUP_PARTS.map((part) => `${base}group:${channel}*${name}*${part}`)
+    return [...this.channel(channel), this.feed(partition), `${base}doomed:${channel}`, ...own]
+  }
+
+  /** For SCAN. It matches the streams whose names contain `search`, and perhaps other keys. */
+  streamPattern(search: string): string {
+    return `${escapeGlob(this.#prefix)}{*}:channel:*${escapeGlob(search)}*`
+  }
+
+  channelOf(key: string): string | undefined {
+    const name = key.slice(key.indexOf('}:channel:') + '}:channel:'.length)
+    return this.stream(name) === key ? name : undefined
   }
 
   feed(partition: number): string {

@@ -2,6 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { TidewireError } from '@tidewire/protocol'
 import { EPOCH_LENGTH, randomText, TAG_LENGTH, type Payload, type Runtime } from '@tidewire/protocol/internal'
 import type { Logger } from '../../logger.js'
+import { backlogFull } from '../group-errors.js'
+import { bellOf, type Catalog, type Group, type GroupLimits, type GroupStore } from '../group-store.js'
 import { channelEnded, redeem, scopedKey } from '../receipt.js'
 import type { Append, Appended, Channel, FeedListener, Lifetimes, Query, Snapshot, Store } from '../store.js'
 import { parseAddress } from './address.js'
@@ -11,11 +13,13 @@ import { idOf, parseEntries, parseHead, parseReceipt } from './format.js'
 import { Health } from './health.js'
 import { Keys, partitionOf, recordField } from './keys.js'
 import { Notices, NOTICES, NOTICES_PARTITION } from './notices.js'
+import { RedisCatalog } from './redis-catalog.js'
+import { RedisGroups } from './redis-groups.js'
 import { Replication } from './replication.js'
-import type { Scripted } from './scripts.js'
+import type { GroupScript, Scripted } from './scripts.js'
 import { createTopology, type Topology } from './topology.js'
 
-export interface RedisStoreOptions extends Lifetimes {
+export interface RedisStoreOptions extends Lifetimes, GroupLimits {
   url: string
   keyPrefix: string
   minReplicas?: number
@@ -24,6 +28,7 @@ export interface RedisStoreOptions extends Lifetimes {
 /** An append whose reply was lost is sent again for this long, to learn what became of it. */
 const DOUBT_MS = 2000
 const RETRY_MS = 50
+const BACKLOG = 'backlog '
 
 const kindOf = (payload: Payload | null) => (payload === null ? 'e' : typeof payload === 'string' ? 'j' : 'b')
 
@@ -33,6 +38,8 @@ const toArgument = (payload: Payload | null) =>
     : (payload ?? '')
 
 export class RedisStore implements Store {
+  readonly groups: GroupStore = new RedisGroups((...args) => this.#runGroupScript(...args))
+  readonly catalog: Catalog
   readonly #options: RedisStoreOptions
   readonly #runtime: Runtime
   readonly #keys: Keys
@@ -44,7 +51,7 @@ export class RedisStore implements Store {
   #onNotice: ((notice: string) => void) | undefined
   readonly #feeds: Feed[]
   readonly #health: Health
-  #listener: FeedListener | undefined
+  readonly #listeners: FeedListener[] = []
 
   static async open(options: RedisStoreOptions, runtime: Runtime, logger: Logger): Promise<RedisStore> {
     const store = new RedisStore(options, runtime, logger)
@@ -66,13 +73,16 @@ export class RedisStore implements Store {
     ]
     const notices = new Notices({ topology, keys, health, runtime }, (notice) => this.#onNotice?.(notice))
     const listener: FeedListener = {
-      appended: (channel, tag) =>
-        channel === NOTICES ? void notices.check() : this.#listener?.appended(channel, tag),
+      appended: (name, tag) => {
+        if (name === NOTICES) void notices.check()
+        else for (const each of this.#listeners) each.appended(name, tag)
+      },
       interrupted: (affects) => {
         if (affects(NOTICES)) void notices.check()
-        this.#listener?.interrupted(affects)
+        for (const each of this.#listeners) each.interrupted(affects)
       },
     }
+    this.catalog = new RedisCatalog(topology, keys)
     this.#notices = notices
     this.#publishing = options.minReplicas ? createTopology(address) : topology
     this.#replication = options.minReplicas ? new Replication(options.minReplicas, health) : undefined
@@ -93,31 +103,31 @@ export class RedisStore implements Store {
   }
 
   async read(channel: Channel, query: Query): Promise<Snapshot> {
-    const args = [this.#keys.stream(channel.name), ...this.#channelArguments(channel)]
-    args.push(`${query.limit}`, `${query.maxBytes}`)
-    if ('last' in query) args.push('last', `${query.last}`)
-    else if ('after' in query) args.push('after', idOf(query.after), query.after.epoch)
-    else args.push('until', idOf(query.until))
-    const [head, length, ...fields] = await this.#topology.client
+    const args = [
+      ...this.#keys.channel(channel.name),
+      ...this.#channelArguments(channel),
+      query.limit,
+      query.maxBytes,
+    ]
+    if ('last' in query) args.push('last', query.last)
+    else {
+      const [mode, from] = 'after' in query ? ['after', query.after] : ['until', query.until]
+      args.push(mode, idOf(from), from.epoch, from.count)
+    }
+    const [head, length, links, ...fields] = await this.#topology.client
       .tidewireReadBuffer(args)
-      .catch((error: unknown) => {
-        this.#health.noteRefusal(error)
-        throw storeError(error)
-      })
-    const entries = parseEntries(fields)
-    return { ...parseHead(head.toString()), length, entries: 'until' in query ? entries.reverse() : entries }
+      .catch(this.#throwStoreError)
+    return { ...parseHead(head.toString()), length, entries: parseEntries(query, links, fields) }
   }
 
   watch(listener: FeedListener): void {
-    this.#listener = listener
+    this.#listeners.push(listener)
   }
 
   async announce(notice: string): Promise<void> {
     const keys = [this.#keys.notices(NOTICES_PARTITION), this.#keys.feed(NOTICES_PARTITION)]
     const args = [...keys, notice, NOTICES, randomText(this.#runtime, TAG_LENGTH)]
-    await this.#write(NOTICES_PARTITION, (redis) => redis.tidewireAnnounce(args)).catch((error: unknown) => {
-      throw error instanceof TidewireError ? error : storeError(error)
-    })
+    await this.#write(NOTICES_PARTITION, (redis) => redis.tidewireAnnounce(args)).catch(this.#throwStoreError)
   }
 
   onNotice(listener: (notice: string) => void): void {
@@ -127,6 +137,28 @@ export class RedisStore implements Store {
   async close(): Promise<void> {
     this.#health.close()
     for (const feed of this.#feeds) feed.close()
+  }
+
+  readonly #throwStoreError = (error: unknown): never => {
+    this.#health.noteRefusal(error)
+    throw error instanceof TidewireError ? error : storeError(error)
+  }
+
+  #runGroupScript(script: GroupScript, group: Group, request: object): Promise<Buffer | Buffer[]> {
+    const { channel, name } = group
+    const { maxDeadLetters, maxDeadLetterBytes } = this.#options
+    const tag = randomText(this.#runtime, TAG_LENGTH)
+    const json = JSON.stringify({
+      ...request,
+      name,
+      channel: channel.name,
+      bell: bellOf(group),
+      tag,
+      maxDeadLetters,
+      maxDeadLetterBytes,
+    })
+    const args = [...this.#keys.group(channel.name, name), ...this.#channelArguments(channel), json]
+    return this.#topology.client[`${script}Buffer`](args).catch(this.#throwStoreError)
   }
 
   async #open(): Promise<void> {
@@ -148,6 +180,8 @@ export class RedisStore implements Store {
         const reply = await this.#write(partitionOf(append.channel.name), (redis) =>
           redis.tidewireAppend(args),
         )
+        if (reply.startsWith(BACKLOG))
+          return backlogFull({ channel: append.channel, name: reply.slice(BACKLOG.length) }, this.#options)
         return reply === 'ended' ? channelEnded(append.channel.name) : redeem(parseReceipt(reply), append)
       } catch (error) {
         if (error instanceof TidewireError) return error
@@ -170,7 +204,7 @@ export class RedisStore implements Store {
     const { channel, entries, tag, sender } = append
     const partition = partitionOf(channel.name)
     const args: (string | Buffer)[] = [
-      this.#keys.stream(channel.name),
+      ...this.#keys.channel(channel.name),
       this.#keys.feed(partition),
       ...this.#keys.records(partition),
       ...this.#channelArguments(channel),
@@ -191,10 +225,10 @@ export class RedisStore implements Store {
 
   /** What `channel.lua` takes. */
   #channelArguments({ retention: { maxMessages, maxAgeSeconds, maxBytes } }: Channel): [string, string] {
-    const { idleChannelSeconds, emptyChannelSeconds } = this.#options
+    const { idleChannelSeconds, emptyChannelSeconds, maxBacklogMessages, maxBacklogBytes } = this.#options
     return [
       randomText(this.#runtime, EPOCH_LENGTH),
-      `${maxMessages} ${maxAgeSeconds * 1000} ${maxBytes} ${idleChannelSeconds * 1000} ${emptyChannelSeconds * 1000}`,
+      `${maxMessages} ${maxAgeSeconds * 1000} ${maxBytes} ${idleChannelSeconds * 1000} ${emptyChannelSeconds * 1000} ${maxBacklogMessages} ${maxBacklogBytes}`,
     ]
   }
 }

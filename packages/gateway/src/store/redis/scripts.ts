@@ -2,23 +2,60 @@ import announce from './lua/announce.lua?raw'
 import append from './lua/append.lua?raw'
 import channel from './lua/channel.lua?raw'
 import feed from './lua/feed.lua?raw'
+import clearDead from './lua/groups/clear-dead.lua?raw'
+import configure from './lua/groups/configure.lua?raw'
+import create from './lua/groups/create.lua?raw'
+import dead from './lua/groups/dead.lua?raw'
+import describe from './lua/groups/describe.lua?raw'
+import group from './lua/groups/group.lua?raw'
+import leave from './lua/groups/leave.lua?raw'
+import outcomes from './lua/groups/outcomes.lua?raw'
+import pending from './lua/groups/pending.lua?raw'
+import pull from './lua/groups/pull.lua?raw'
+import remove from './lua/groups/remove.lua?raw'
+import settle from './lua/groups/settle.lua?raw'
 import read from './lua/read.lua?raw'
+import retention from './lua/retention.lua?raw'
 
-/**
- * With a `#!lua` line, Redis refuses a script whole when it is out of memory, instead of stopping it half-way.
- * Those marked `allow-oom` still run then. None is read-only, so none runs on a replica.
- */
-export const SCRIPTS = {
-  tidewireAppend: { numberOfKeys: 4, lua: `#!lua\n${channel}\n${feed}\n${append}` },
-  tidewireAnnounce: { numberOfKeys: 2, lua: `#!lua flags=allow-oom\n${feed}\n${announce}` },
-  tidewireRead: { numberOfKeys: 1, lua: `#!lua flags=allow-oom\n${channel}\n${read}` },
+// With a `#!lua` line, Redis refuses a script whole when it is out of memory, instead of stopping it half-way.
+// Only appends are refused then. No script is marked read-only, so none runs on a replica.
+const [NEEDS_MEMORY, ALWAYS] = ['#!lua', '#!lua flags=allow-oom']
+
+const script = (numberOfKeys: number, ...parts: string[]) => ({ numberOfKeys, lua: parts.join('\n') })
+const groupScript = (...parts: string[]) => script(10, ALWAYS, channel, feed, group, ...parts)
+
+const GROUP_SCRIPTS = {
+  groupCreate: groupScript(create),
+  groupConfigure: groupScript(configure),
+  groupRemove: groupScript(outcomes, remove),
+  groupPull: groupScript(outcomes, pull),
+  groupSettle: groupScript(outcomes, settle),
+  groupLeave: groupScript(outcomes, leave),
+  groupDescribe: groupScript(describe),
+  groupPending: groupScript(pending),
+  groupDead: groupScript(dead),
+  groupClearDead: groupScript(clearDead),
 }
+
+export const SCRIPTS = {
+  tidewireAppend: script(5, NEEDS_MEMORY, channel, retention, feed, append),
+  tidewireRead: script(2, ALWAYS, channel, retention, read),
+  tidewireAnnounce: script(2, ALWAYS, feed, announce),
+  ...GROUP_SCRIPTS,
+}
+
+export type GroupScript = keyof typeof GROUP_SCRIPTS
 
 type Argument = string | number | Buffer
 
 /** The methods that ioredis adds for `SCRIPTS`. */
-export interface Scripted {
+export interface Scripted extends Record<
+  `${GroupScript}Buffer`,
+  (args: Argument[]) => Promise<Buffer | Buffer[]>
+> {
   tidewireAnnounce(args: Argument[]): Promise<null>
   tidewireAppend(args: Argument[]): Promise<string>
-  tidewireReadBuffer(args: Argument[]): Promise<[head: Buffer, length: number, ...entries: Buffer[]]>
+  tidewireReadBuffer(
+    args: Argument[],
+  ): Promise<[head: Buffer, length: number, links: Buffer[], ...entries: Buffer[]]>
 }

@@ -1,15 +1,15 @@
 -- Appends one sender's entries to one channel, and rings the feed.
 --
--- KEYS[2]    the partition's feed
--- KEYS[3..4] the partition's idempotency records: the current hash, and the one before it
+-- KEYS[3]    the partition's feed
+-- KEYS[4..5] the partition's idempotency records: the current hash, and the one before it
 -- ARGV[3..7] channel, tag, sender or "", the append's key, the idempotency window in ms
 -- ARGV[8]    one letter for each entry: j (JSON), b (bytes) or e (end)
 -- ARGV[9..]  each entry's payload; then, if any entry has a key, each entry's key or ""
 --
--- Returns "ended", or the receipt: "size epoch previousId previousCount previousTag firstId tag", and
+-- Returns "ended", "backlog GROUP", or the receipt: "size epoch previousId previousCount previousTag firstId tag", and
 -- ";index epoch id count tag" for each duplicate.
 
-local feed, records, older_records = KEYS[2], KEYS[3], KEYS[4]
+local feed, records, older_records = KEYS[3], KEYS[4], KEYS[5]
 local channel, tag, sender, append_key, window, kinds = ARGV[3], ARGV[4], ARGV[5], ARGV[6], tonumber(ARGV[7]), ARGV[8]
 local size = #kinds
 
@@ -43,6 +43,14 @@ local duplicates = {}
 local first_id, ms
 local next_id = '*'
 
+local floor = floor_of(head)
+local overflows = false
+if floor and kinds ~= 'e' then
+  local bytes = head.bytes - floor.bytes
+  for index = 1, size do bytes = bytes + #ARGV[8 + index] end
+  overflows = head.count - floor.count + size > tonumber(max_backlog) or bytes > tonumber(max_backlog_bytes)
+end
+
 for index = 1, size do
   local kind, payload, key = string.sub(kinds, index, index), ARGV[8 + index], ARGV[8 + size + index]
   if key == '' then key = nil end
@@ -51,6 +59,8 @@ for index = 1, size do
     duplicates[#duplicates + 1] = ';' .. (index - 1) .. ' ' .. known
   elseif ended then
     return 'ended'
+  elseif overflows then
+    return 'backlog ' .. floor.group
   else
     head.count, head.bytes = head.count + 1, head.bytes + #payload
     if #payload > head.largest then head.largest = #payload end
@@ -67,7 +77,8 @@ for index = 1, size do
 end
 
 if first_id then
-  trim(head, tonumber(ms))
+  if floor then floor.id = floor.id or first_id end
+  trim(head, tonumber(ms), floor)
   save_head(head)
   keep_alive(head)
   ring(feed, channel, tag)

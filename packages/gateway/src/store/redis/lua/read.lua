@@ -1,19 +1,20 @@
 -- Reads a channel's head and some of its entries at one instant.
 --
 -- ARGV[3..4] the most entries, and the most bytes
--- ARGV[5..]  "after", ID, epoch; or "until", ID; or "last", n
+-- ARGV[5..]  "after", ID, epoch, count; or "until", ID, epoch, count; or "last", n
 --
--- Returns the head, the stream's length, and the ID, header and payload of each entry, in the order of reading.
+-- Returns the head, the stream's length, the links of the deleted messages that may lie among the entries,
+-- and the ID, header and payload of each entry, in the order of reading.
 
 local limit, bytes_left, mode, start = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5], ARGV[6]
 
 local head = open_head()
 keep_alive(head)
 -- Nothing else trims a channel that has gone quiet.
-trim_by_age(now_ms())
+trim_by_age(now_ms(), floor_of(head))
 
 local length = redis.call('XLEN', stream)
-local reply = { head.name, length }
+local reply = { head.name, length, {} }
 
 local function collect(id, header, data)
   local at = #reply
@@ -34,5 +35,13 @@ elseif start ~= '0' then
   local back, from = start + (head.ended_after == '-' and 0 or 1), '-'
   if back < length then walk(head, 'XREVRANGE', '+', back, function(id) from = id end) end
   walk(head, 'XRANGE', from, limit, collect)
+end
+if mode ~= 'last' and limit > 0 or #reply > 3 then
+  local from = mode == 'last' and measure(reply[5]) or ARGV[7] == head.epoch and ARGV[8] or 0
+  if mode == 'until' then
+    reply[3] = redis.call('ZRANGE', links, from, 0, 'BYSCORE', 'REV', 'LIMIT', 0, limit)
+  else
+    reply[3] = redis.call('ZRANGE', links, '(' .. int(from), '+inf', 'BYSCORE', 'LIMIT', 0, limit)
+  end
 end
 return reply

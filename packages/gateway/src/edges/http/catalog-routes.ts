@@ -1,0 +1,69 @@
+import { TidewireError, type ChannelList } from '@tidewire/protocol'
+import { encodeCursor, quote } from '@tidewire/protocol/internal'
+import type { FastifyInstance } from 'fastify'
+import { z } from 'zod'
+import { authorize, may } from '../../auth/grants.js'
+import { check } from '../../explain.js'
+import type { StoredPage } from '../../channels/history.js'
+import { messageJson } from '../json.js'
+import type { ChannelRoute, HttpContext } from './context.js'
+import { listQuerySchema } from './queries.js'
+
+/** A search that finds little answers after this long, with a `next` to go on from. */
+const SEARCH_MS = 500
+
+const channelsQuerySchema = listQuerySchema(/^\d{1,2}-\d{1,19}$/).extend({
+  search: z.string().max(255).default(''),
+})
+
+const onlyMessage = ({ channel, messages: [entry] }: StoredPage) =>
+  entry ? messageJson(channel, entry) : 'null'
+
+export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups }: HttpContext): void {
+  app.get('/v1/channels', async ({ caller, query }): Promise<ChannelList> => {
+    if (!caller.inspect?.length)
+      throw new TidewireError('forbidden', 'Listing channels needs an "inspect" pattern.')
+    const { search, after, limit } = check(channelsQuerySchema, query, 'query')
+    const deadline = performance.now() + SEARCH_MS
+    const found: ChannelList['channels'] = []
+    let next: string | null | undefined = after
+    do {
+      const step = await catalog.scan({ search, after: next, limit: Math.max(10, limit - found.length) })
+      found.push(...step.channels.filter(({ name }) => may(caller, 'inspect', name)))
+      next = step.next
+    } while (next !== null && found.length < limit && performance.now() < deadline)
+    return { channels: found.sort((a, b) => (a.name < b.name ? -1 : 1)), next }
+  })
+
+  app.get<ChannelRoute>('/v1/channels/:channel', async ({ caller, params: { channel: name } }, reply) => {
+    authorize(caller, 'inspect', name)
+    const { maxMessages, maxAgeSeconds, maxBytes } = channels.channel(name).retention
+    const names = await catalog.groupNames(name)
+    if (!names)
+      throw new TidewireError(
+        'not_found',
+        `There is no channel ${quote(name)}: it was never used, or has expired.`,
+      )
+    const [{ head, length, endedAfter }, first, last, ...described] = await Promise.all([
+      channels.snapshot(name),
+      channels.history(name, { from: 'earliest', limit: 1 }),
+      channels.history(name, { from: { last: 1 } }),
+      ...names.sort().map((group) => groups.describe(groups.group(name, group)).catch(skipDeleted)),
+    ])
+    const details = JSON.stringify({
+      name,
+      length: endedAfter && length > 0 ? length - 1 : length,
+      head: encodeCursor(name, head),
+      ended: endedAfter !== undefined,
+      retention: { maxMessages, maxAgeSeconds, maxBytes },
+      groups: described.flatMap((info) => (info ? { ...info, policy: undefined, consumers: undefined } : [])),
+    })
+    return reply
+      .type('application/json')
+      .send(`${details.slice(0, -1)},"first":${onlyMessage(first)},"last":${onlyMessage(last)}}`)
+  })
+}
+
+function skipDeleted(error: TidewireError): undefined {
+  if (error.code !== 'not_found') throw error
+}

@@ -1,0 +1,125 @@
+import type { FastifyInstance, FastifyRequest } from 'fastify'
+import { z } from 'zod'
+import { authorize, may, type Permission } from '../../auth/grants.js'
+import { parseStart } from '../../channels/start.js'
+import { check, strictObject } from '../../explain.js'
+import { DEFAULT_POLICY, nameSchema, policySchema } from '../../groups/policy.js'
+import { listJson } from '../json.js'
+import { jsonOf, signalOf } from './body.js'
+import type { HttpContext } from './context.js'
+import { fromSchema, listQuerySchema, waitSchema } from './queries.js'
+
+interface GroupRoute {
+  Params: { channel: string; group: string }
+}
+
+const GROUP = '/v1/channels/:channel/groups/:group'
+const MAX_BATCH = 1000
+
+const receipts = z.array(z.string()).max(MAX_BATCH)
+const deadId = z.string().regex(/^\d{1,15}-\d{1,15}$/, 'must be the "id" of a dead letter')
+const deadIds = z.array(deadId).max(MAX_BATCH)
+
+const pullSchema = strictObject({
+  consumer: nameSchema,
+  max: z.int().min(0).max(MAX_BATCH).optional(),
+  wait: waitSchema.optional(),
+  ack: receipts.optional(),
+  cursor: z.string().optional(),
+  from: fromSchema.optional(),
+  policy: policySchema.optional(),
+})
+const receiptsSchema = strictObject({ receipts })
+const failureSchema = strictObject({
+  receipt: z.string(),
+  error: z.string().optional(),
+  retryable: z.boolean().optional(),
+})
+const nackSchema = strictObject({ failures: z.array(failureSchema).max(MAX_BATCH) })
+const releaseSchema = strictObject({ consumer: nameSchema })
+const redriveSchema = strictObject({ ids: deadIds.optional() })
+const createQuerySchema = z.object({ from: z.string().default('earliest') })
+/** Strict, because a mistyped `id` would otherwise discard them all. */
+const discardQuerySchema = strictObject({ id: z.union([deadId.transform((id) => [id]), deadIds]).optional() })
+const pendingQuerySchema = listQuerySchema(/^[a-z]\d{1,15}-\d{1,15}$/)
+const deadQuerySchema = listQuerySchema(/^\d{1,15}-\d{1,15}$/)
+
+export function groupRoutes(app: FastifyInstance, { groups }: HttpContext): void {
+  function open({ caller, params }: FastifyRequest<GroupRoute>, permission: Permission) {
+    authorize(caller, permission, params.channel)
+    return groups.group(params.channel, params.group)
+  }
+
+  app.post<GroupRoute>(`${GROUP}/pull`, async (request, reply) => {
+    const group = open(request, 'consume')
+    const pull = check(pullSchema, jsonOf(request), 'pull')
+    // The wait ends with the credentials.
+    const wait = Math.min(pull.wait ?? 0, ((request.caller.expiresAt ?? Infinity) - Date.now()) / 1000)
+    const { messages, ...rest } = await groups.pull(group, { ...pull, wait }, signalOf(reply))
+    return reply.type('application/json').send(listJson(group.channel.name, messages, rest))
+  })
+  app.post<GroupRoute>(`${GROUP}/ack`, (request) =>
+    groups.acknowledge(open(request, 'consume'), check(receiptsSchema, jsonOf(request), 'ack').receipts),
+  )
+  app.post<GroupRoute>(`${GROUP}/extend`, (request) =>
+    groups.extend(open(request, 'consume'), check(receiptsSchema, jsonOf(request), 'extension').receipts),
+  )
+  app.post<GroupRoute>(`${GROUP}/nack`, (request) =>
+    groups.fail(open(request, 'consume'), check(nackSchema, jsonOf(request), 'nack').failures),
+  )
+  app.post<GroupRoute>(`${GROUP}/release`, async (request) => ({
+    count: await groups.store.leave(
+      open(request, 'consume'),
+      check(releaseSchema, jsonOf(request), 'release').consumer,
+    ),
+  }))
+
+  app.get<GroupRoute>(GROUP, (request) => groups.describe(open(request, 'inspect')))
+  app.put<GroupRoute>(GROUP, async (request) => {
+    const { caller, params, query } = request
+    const group = open(request, may(caller, 'consume', params.channel) ? 'consume' : 'manage')
+    const policy = check(policySchema, jsonOf(request), 'policy')
+    const start = parseStart(params.channel, check(createQuerySchema, query, 'query').from)
+    const { created, gap } = await groups.create(group, start, policy)
+    if (!created) await groups.store.configure(open(request, 'manage'), { ...DEFAULT_POLICY, ...policy })
+    return { ...(await groups.describe(group)), gap }
+  })
+  app.patch<GroupRoute>(GROUP, async (request) => {
+    const group = open(request, 'manage')
+    await groups.store.configure(group, check(policySchema, jsonOf(request), 'policy'))
+    return groups.describe(group)
+  })
+  app.delete<GroupRoute>(GROUP, async (request) => {
+    await groups.store.remove(open(request, 'manage'))
+    return {}
+  })
+
+  for (const [list, schema] of [
+    ['pending', pendingQuerySchema],
+    ['dead', deadQuerySchema],
+  ] as const) {
+    app.get<GroupRoute>(`${GROUP}/${list}`, async (request, reply) => {
+      const group = open(request, 'inspect')
+      const { after, limit } = check(schema, request.query, 'query')
+      const { items, next } = await groups.store[list](group, after, limit)
+      return reply.type('application/json').send(listJson(group.channel.name, items, { next }))
+    })
+  }
+  app.delete<GroupRoute>(`${GROUP}/dead`, async (request) => {
+    const group = open(request, 'manage')
+    // A body of `ids`, as a redrive takes, must not be mistaken for "all".
+    const { ids = check(discardQuerySchema, request.query, 'query').id } = check(
+      redriveSchema,
+      jsonOf(request),
+      'body',
+    )
+    return { count: await groups.clearDead(group, ids, false) }
+  })
+  app.post<GroupRoute>(`${GROUP}/dead/redrive`, async (request) => ({
+    count: await groups.clearDead(
+      open(request, 'manage'),
+      check(redriveSchema, jsonOf(request), 'redrive').ids,
+      true,
+    ),
+  }))
+}

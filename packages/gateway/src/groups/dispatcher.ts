@@ -1,0 +1,81 @@
+import type { Runtime } from '@tidewire/protocol/internal'
+import { bellOf, type Group, type Pulled } from '../store/group-store.js'
+import type { FeedListener } from '../store/store.js'
+import { Bell } from './bell.js'
+
+/** Lets pulls wait for work without polling: they sleep until the feed rings, or until the store said to look again. */
+export class Dispatcher implements FeedListener {
+  readonly #runtime: Runtime
+  /** By channel, and then by the group's name on the feed. */
+  readonly #bells = new Map<string, Map<string, Bell>>()
+  #stopped = false
+
+  constructor(runtime: Runtime) {
+    this.#runtime = runtime
+  }
+
+  appended(name: string): void {
+    if (this.#bells.size === 0) return
+    const [channel = ''] = name.split('*')
+    for (const [rung, bell] of this.#bells.get(channel) ?? [])
+      if (name === channel || name === rung) bell.ring()
+  }
+
+  interrupted(affects: (channel: string) => boolean): void {
+    for (const channel of this.#bells.keys()) if (affects(channel)) this.appended(channel)
+  }
+
+  /** Has every pull answer now, and none wait from now on. */
+  stop(): void {
+    this.#stopped = true
+    for (const bells of this.#bells.values()) for (const bell of bells.values()) bell.wakeAll()
+  }
+
+  /** Calls `look` until it has `news`, `waitMs` have passed, or `signal` aborts. */
+  async until<T extends Pulled & { news: boolean }>(
+    group: Group,
+    waitMs: number,
+    signal: AbortSignal | undefined,
+    look: (leftMs: number) => Promise<T>,
+  ): Promise<T> {
+    const deadline = this.#runtime.now() + waitMs
+    const left = () => (this.#stopped || signal?.aborted ? 0 : Math.max(0, deadline - this.#runtime.now()))
+    const bell = this.#hold(group)
+    let leavesNothing = false
+    try {
+      for (;;) {
+        const heard = bell.rings
+        const pulled = await look(left())
+        if (!pulled.news && left() > 0) {
+          if (heard !== bell.rings) continue
+          if (!pulled.idle) bell.pass()
+          await bell.sleep(heard, Math.min(left(), pulled.wakeInMs ?? Infinity), signal)
+          // A wake-up by the clock may bring work that is only for another.
+          if (heard === bell.rings && left() > 0) bell.rings++
+          if (left() > 0) continue
+        }
+        leavesNothing = heard === bell.rings && pulled.idle && pulled.wakeInMs === undefined
+        return pulled
+      }
+    } finally {
+      // Another takes over what this one left, or knew to wait for.
+      if (!leavesNothing) bell.ring()
+      this.#release(group, bell)
+    }
+  }
+
+  #hold(group: Group): Bell {
+    const bells = this.#bells.get(group.channel.name) ?? new Map<string, Bell>()
+    const bell = bells.get(bellOf(group)) ?? new Bell(this.#runtime)
+    this.#bells.set(group.channel.name, bells.set(bellOf(group), bell))
+    bell.users++
+    return bell
+  }
+
+  #release(group: Group, bell: Bell): void {
+    if (--bell.users > 0) return
+    const bells = this.#bells.get(group.channel.name)!
+    bells.delete(bellOf(group))
+    if (bells.size === 0) this.#bells.delete(group.channel.name)
+  }
+}

@@ -1,0 +1,196 @@
+import type {
+  Cursor,
+  Failure,
+  Gap,
+  GroupInfo,
+  GroupPolicy,
+  PullRequest,
+  SettleReply,
+  TidewireError,
+} from '@tidewire/protocol'
+import {
+  decodeCursor,
+  encodeCursor,
+  originOf,
+  type Position,
+  type Runtime,
+} from '@tidewire/protocol/internal'
+import type { Channels } from '../channels/channels.js'
+import { breakBetween, toGap } from '../channels/continuity.js'
+import { parseStart, startOfLast, type Start } from '../channels/start.js'
+import { check } from '../explain.js'
+import { noSuchGroup } from '../store/group-errors.js'
+import type { Group, GroupStore, Lease, Pulled, Verdict } from '../store/group-store.js'
+import type { MessageEntry, Store } from '../store/store.js'
+import { Dispatcher } from './dispatcher.js'
+import { DEFAULT_POLICY, nameSchema } from './policy.js'
+import { decodeReceipt, encodeReceipt } from './receipts.js'
+
+/** A `PullReply` whose payloads are still as they were stored. */
+export interface StoredPull {
+  messages: { entry: MessageEntry; facts: { attempt: number; receipt: string } }[]
+  cursor: Cursor
+  gap: Gap | null
+  ackTimeoutMs: number
+}
+
+const MAX_ERROR_LENGTH = 2000
+/** Dead letters that one step of the store moves. */
+const CLEAR_STEP = 200
+
+/** Consumer groups, as every edge calls them. It knows nothing of transports or grants. */
+export class Groups {
+  readonly store: GroupStore
+  readonly #channelStore: Store
+  readonly #channels: Channels
+  readonly #dispatcher: Dispatcher
+
+  constructor(store: Store, channels: Channels, runtime: Runtime) {
+    this.store = store.groups
+    this.#channelStore = store
+    this.#channels = channels
+    this.#dispatcher = new Dispatcher(runtime)
+    store.watch(this.#dispatcher)
+  }
+
+  /** Checks both names. */
+  group(channel: string, name: string): Group {
+    return { channel: this.#channels.channel(channel), name: check(nameSchema, name, 'group name') }
+  }
+
+  /** Returns whether this call made the group, and the gap between where it was to start and where it could. */
+  async create(
+    group: Group,
+    start: Start,
+    policy: Partial<GroupPolicy> = {},
+  ): Promise<{ created: boolean; gap: Gap | null }> {
+    const wanted = await this.#locate(group, start)
+    const { created, position } = await this.store.create(group, { ...DEFAULT_POLICY, ...policy }, wanted)
+    const broken = created && breakBetween(wanted, position)
+    return { created, gap: broken ? toGap(group.channel.name, broken) : null }
+  }
+
+  /** If `signal` aborts, nobody will read the answer, so whatever was leased for it is handed back. */
+  async pull(group: Group, request: PullRequest, signal?: AbortSignal): Promise<StoredPull> {
+    const { consumer, max = 1, wait = 0, ack = [], cursor, from = 'earliest', policy } = request
+    const channel = group.channel.name
+    const start = parseStart(channel, from)
+    let known = cursor === undefined ? undefined : decodeCursor(channel, cursor)
+    let gap: Gap | null = null
+    if (ack.length > 0) await this.acknowledge(group, ack)
+
+    const look = async (waitMs: number): Promise<Pulled & { news: boolean }> => {
+      const pulled = await this.store.pull(group, { consumer, max, waitMs })
+      if ('missing' in pulled) {
+        if (known && pulled.missing === 'deleted') throw noSuchGroup(group)
+        const made = await this.create(group, known ? 'earliest' : start, policy)
+        gap = known ? reset(channel, originOf(pulled.epoch)) : made.gap
+        return look(waitMs)
+      }
+      if (known && known.epoch !== pulled.position.epoch)
+        gap = reset(channel, originOf(pulled.position.epoch))
+      known = pulled.position
+      return { ...pulled, news: gap !== null || pulled.deliveries.length > 0 }
+    }
+    const { position, deliveries, ackTimeoutMs } = await this.#dispatcher.until(
+      group,
+      max > 0 ? wait * 1000 : 0,
+      signal,
+      look,
+    )
+
+    const leases = deliveries.map(({ ref, attempt }) => ({ epoch: position.epoch, ref, attempt, consumer }))
+    if (signal?.aborted && leases.length > 0) {
+      await this.store.settle(
+        group,
+        leases.map((lease) => ({ ...lease, action: 'release' })),
+      )
+    }
+    const messages = deliveries.map(({ entry, attempt }, index) => ({
+      entry,
+      facts: { attempt, receipt: encodeReceipt(leases[index]!) },
+    }))
+    return { messages, cursor: encodeCursor(channel, position), gap, ackTimeoutMs }
+  }
+
+  acknowledge(group: Group, receipts: string[]): Promise<SettleReply> {
+    return this.#settle(group, receipts, (lease) => ({ ...lease, action: 'ack' }))
+  }
+
+  extend(group: Group, receipts: string[]): Promise<SettleReply> {
+    return this.#settle(group, receipts, (lease) => ({ ...lease, action: 'extend' }))
+  }
+
+  fail(group: Group, failures: Failure[]): Promise<SettleReply> {
+    return this.#settle(
+      group,
+      failures.map(({ receipt }) => receipt),
+      (lease, index) => {
+        const { error = 'The worker gave no reason.', retryable = true } = failures[index]!
+        // Through UTF-8, because Redis's JSON parser refuses the lone surrogate that a cut can leave.
+        return {
+          ...lease,
+          action: 'fail',
+          error: Buffer.from(error.slice(0, MAX_ERROR_LENGTH)).toString(),
+          retryable,
+        }
+      },
+    )
+  }
+
+  async describe(group: Group): Promise<GroupInfo> {
+    const { name, lag, pending, processed, errors, dead, deadDropped, policy, consumers } =
+      await this.store.describe(group)
+    consumers.sort((a, b) => (a.name < b.name ? -1 : 1))
+    return {
+      name,
+      lag,
+      pending,
+      processed,
+      errors,
+      dead,
+      deadDropped,
+      policy: { ...DEFAULT_POLICY, ...policy },
+      consumers,
+    }
+  }
+
+  /** Without `ids`, it takes those that are dead now, but not those that die again meanwhile. */
+  async clearDead(group: Group, ids: string[] | undefined, redrive: boolean): Promise<number> {
+    if (ids) return this.store.clearDead(group, { ids }, redrive)
+    const { dead } = await this.store.describe(group)
+    let count = 0
+    for (let step = 1; step > 0 && count < dead; count += step) {
+      step = await this.store.clearDead(group, { limit: Math.min(CLEAR_STEP, dead - count) }, redrive)
+    }
+    return count
+  }
+
+  /** Ends the waits of pulls, whose workers then go to another gateway. */
+  stopWaiting(): void {
+    this.#dispatcher.stop()
+  }
+
+  async #settle(
+    group: Group,
+    receipts: string[],
+    judge: (lease: Lease, index: number) => Verdict,
+  ): Promise<SettleReply> {
+    const verdicts = receipts.map((receipt, index) => judge(decodeReceipt(receipt), index))
+    const { stale, ackTimeoutMs } = await this.store.settle(group, verdicts).catch((error: TidewireError) => {
+      if (error.code !== 'not_found') throw error
+      // Whether the group was deleted or wiped is for the worker's next pull to find out.
+      return { stale: [...receipts.keys()], ackTimeoutMs: DEFAULT_POLICY.ackTimeoutMs }
+    })
+    return { stale: stale.map((index) => receipts[index]!), ackTimeoutMs }
+  }
+
+  async #locate({ channel }: Group, start: Start): Promise<Position> {
+    if (start !== 'earliest' && !('last' in start)) return start
+    const last = start === 'earliest' ? 0 : start.last
+    const snapshot = await this.#channelStore.read(channel, { last, limit: 1, maxBytes: 1 })
+    return start === 'earliest' ? originOf(snapshot.head.epoch) : startOfLast(snapshot)
+  }
+}
+
+const reset = (channel: string, resume: Position) => toGap(channel, { reason: 'reset', missed: null, resume })

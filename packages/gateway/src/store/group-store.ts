@@ -1,0 +1,120 @@
+import type { DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import type { Position } from '@tidewire/protocol/internal'
+import type { Channel, MessageEntry } from './store.js'
+
+export interface Group {
+  readonly channel: Channel
+  readonly name: string
+}
+
+export interface GroupLimits {
+  /** From a group's oldest unacknowledged message. Past either, an append is `backlog_full`. */
+  maxBacklogMessages: number
+  maxBacklogBytes: number
+  /** For each group. Past either, the oldest dead letters are dropped; the newest is always kept. */
+  maxDeadLetters: number
+  maxDeadLetterBytes: number
+}
+
+export const MAX_GROUPS_PER_CHANNEL = 100
+export const MAX_CONSUMERS_PER_GROUP = 10_000
+
+/** One delivery. It is held while the group's pending message `ref` has this consumer and this attempt. */
+export interface Lease {
+  epoch: string
+  /** The store's name for the message within its group: a letter, and then digits and dashes. */
+  ref: string
+  attempt: number
+  consumer: string
+}
+
+export type Verdict = Lease &
+  (
+    | { action: 'ack' | 'extend' }
+    /** Hands it back without costing the attempt. */
+    | { action: 'release' }
+    | { action: 'fail'; error: string; retryable: boolean }
+  )
+
+export interface Pull {
+  consumer: string
+  max: number
+  /** How long the consumer may now be silent because it is waiting. */
+  waitMs: number
+}
+
+export interface Pulled {
+  /** The last entry that the group has taken from the channel. */
+  position: Position
+  ackTimeoutMs: number
+  deliveries: { entry: MessageEntry; ref: string; attempt: number }[]
+  /** There is nothing more for any consumer just now, as opposed to nothing for this one. */
+  idle: boolean
+  /** When time alone may bring something: a retry falls due, or held messages are swept. */
+  wakeInMs: number | undefined
+}
+
+export interface Missing {
+  /** `'deleted'` if that was done in this epoch, within the last day. */
+  missing: 'deleted' | 'absent'
+  epoch: string
+}
+
+export interface Listed<Facts> {
+  items: { entry: MessageEntry; facts: Facts }[]
+  next: string | null
+}
+
+/** What the feed rings when a group has changed in a way that may give a waiting consumer something. */
+export const bellOf = ({ channel, name }: Group): string => `${channel.name}*${name}`
+
+/**
+ * Consumer groups. Each call is atomic. All but `create` and `pull` fail with `not_found` if there is no such
+ * group. A channel that has groups never expires, and is never trimmed past a message that one of them has yet
+ * to acknowledge. docs/workers.md states the rules of delivery.
+ */
+export interface GroupStore {
+  /**
+   * Makes the group just after `start`, or as soon after as history is kept, unless it exists. One that lost its
+   * channel to an eviction keeps its policy and dead letters.
+   */
+  create(
+    group: Group,
+    policy: GroupPolicy,
+    start: Position,
+  ): Promise<{ created: boolean; position: Position }>
+  configure(group: Group, changes: Partial<GroupPolicy>): Promise<void>
+  remove(group: Group): Promise<void>
+
+  /** Sweeps overdue messages if that is due, then leases retries, redriven messages and new ones, in that order. */
+  pull(group: Group, pull: Pull): Promise<Pulled | Missing>
+  /** `stale` has the indexes of the verdicts whose leases were not held. */
+  settle(group: Group, verdicts: Verdict[]): Promise<{ stale: number[]; ackTimeoutMs: number }>
+  /** Hands back all that a consumer holds, and forgets it. Returns how many messages that was. */
+  leave(group: Group, consumer: string): Promise<number>
+
+  /** Lists at most 1,000 consumers. */
+  describe(group: Group): Promise<GroupInfo>
+  pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>>
+  dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>>
+  /**
+   * Takes the dead letters of these `ids`, or else the oldest `limit`, and returns how many there were. It may
+   * stop early after some megabytes. With `redrive` they are delivered again, to this group alone, from attempt 1.
+   */
+  clearDead(group: Group, which: { ids: string[] } | { limit: number }, redrive: boolean): Promise<number>
+}
+
+export interface ChannelSearch {
+  /** Text that the name contains. */
+  search: string
+  after: string | undefined
+  limit: number
+}
+
+/** What operators look at. Unlike `Store.read`, looking makes no channel. */
+export interface Catalog {
+  /** One quick step through the channels, in no order. It finds about `limit` at most, and may find none before the end. */
+  scan(search: ChannelSearch): Promise<{ channels: { name: string; length: number }[]; next: string | null }>
+  /** Nothing if there is no such channel. */
+  groupNames(channel: string): Promise<string[] | undefined>
+}

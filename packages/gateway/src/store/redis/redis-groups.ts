@@ -1,0 +1,132 @@
+import type { ConsumerInfo, DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import type { Position } from '@tidewire/protocol/internal'
+import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
+import { MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL } from '../group-store.js'
+import type { Group, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
+import type { MessageEntry } from '../store.js'
+import { idOf, parseEntry, parsePosition } from './format.js'
+import type { GroupScript } from './scripts.js'
+
+/** Runs a script of `lua/groups` with `request` as its own fields. */
+export type RunGroupScript = (
+  script: GroupScript,
+  group: Group,
+  request: object,
+) => Promise<Buffer | Buffer[]>
+
+interface Reply<Summary> {
+  summary: Summary
+  items: { facts: string; entry: MessageEntry }[]
+}
+
+type Refusable<T> = T | { refused: true }
+
+export class RedisGroups implements GroupStore {
+  readonly #run: RunGroupScript
+
+  constructor(run: RunGroupScript) {
+    this.#run = run
+  }
+
+  async create(
+    group: Group,
+    policy: GroupPolicy,
+    start: Position,
+  ): Promise<{ created: boolean; position: Position }> {
+    const request = { policy, start: { ...start, id: idOf(start) }, maxGroups: MAX_GROUPS_PER_CHANNEL }
+    type Summary = Refusable<{ created: boolean; position: string; unbroken?: boolean }>
+    const { summary } = await this.#call<Summary>('groupCreate', group, request)
+    if ('refused' in summary) throw tooManyGroups(group)
+    return {
+      created: summary.created,
+      position: summary.unbroken ? start : parsePosition(...summary.position.split(' ')),
+    }
+  }
+
+  async configure(group: Group, changes: Partial<GroupPolicy>): Promise<void> {
+    await this.#call('groupConfigure', group, { changes })
+  }
+
+  async remove(group: Group): Promise<void> {
+    await this.#call('groupRemove', group, {})
+  }
+
+  async pull(group: Group, pull: Pull): Promise<Pulled | Missing> {
+    type Summary = Refusable<Missing | (Omit<Pulled, 'position' | 'deliveries'> & { position: string })>
+    const { summary, items } = await this.#call<Summary>('groupPull', group, {
+      ...pull,
+      maxConsumers: MAX_CONSUMERS_PER_GROUP,
+    })
+    if ('refused' in summary) throw tooManyConsumers(group)
+    if ('missing' in summary) return summary
+    const deliveries = items.map(({ facts, entry }) => {
+      const [ref = '', attempt] = facts.split(' ')
+      return { entry, ref, attempt: Number(attempt) }
+    })
+    return { ...summary, position: parsePosition(...summary.position.split(' ')), deliveries }
+  }
+
+  async settle(group: Group, verdicts: Verdict[]): Promise<{ stale: number[]; ackTimeoutMs: number }> {
+    const { summary } = await this.#call<{ stale: string; ackTimeoutMs: number }>('groupSettle', group, {
+      verdicts,
+    })
+    return { ...summary, stale: summary.stale ? summary.stale.split(',').map(Number) : [] }
+  }
+
+  async leave(group: Group, consumer: string): Promise<number> {
+    return (await this.#call<{ count: number }>('groupLeave', group, { consumer })).summary.count
+  }
+
+  async describe(group: Group): Promise<GroupInfo> {
+    type Summary = Omit<GroupInfo, 'consumers'> & { consumers: Record<string, Omit<ConsumerInfo, 'name'>> }
+    const { summary } = await this.#call<Summary>('groupDescribe', group, {})
+    return {
+      ...summary,
+      consumers: Object.entries(summary.consumers).map(([name, counts]) => ({ name, ...counts })),
+    }
+  }
+
+  pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>> {
+    return this.#list('groupPending', group, after, limit)
+  }
+
+  dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>> {
+    return this.#list('groupDead', group, after, limit)
+  }
+
+  async clearDead(
+    group: Group,
+    which: { ids: string[] } | { limit: number },
+    redrive: boolean,
+  ): Promise<number> {
+    return (await this.#call<{ count: number }>('groupClearDead', group, { ...which, redrive })).summary.count
+  }
+
+  async #list<Facts>(
+    script: GroupScript,
+    group: Group,
+    after: string | undefined,
+    limit: number,
+  ): Promise<Listed<Facts>> {
+    const { summary, items } = await this.#call<{ next?: string }>(script, group, { after, limit })
+    return {
+      items: items.map(({ facts, entry }) => ({ entry, facts: JSON.parse(facts) as Facts })),
+      next: summary.next ?? null,
+    }
+  }
+
+  async #call<Summary>(script: GroupScript, group: Group, request: object): Promise<Reply<Summary>> {
+    const reply = await this.#run(script, group, request)
+    if (!Array.isArray(reply)) throw noSuchGroup(group)
+    const items: Reply<Summary>['items'] = []
+    for (let i = 1; i < reply.length; i += 4) {
+      const entry = parseEntry(
+        reply[i + 1]!.toString(),
+        reply[i + 2]!.toString(),
+        reply[i + 3],
+      ) as MessageEntry
+      items.push({ facts: reply[i]!.toString(), entry })
+    }
+    return { summary: JSON.parse(reply[0]!.toString()) as Summary, items }
+  }
+}

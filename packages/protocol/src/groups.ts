@@ -1,0 +1,137 @@
+import type { Cursor, From, Gap, JsonMessage } from './messages.js'
+
+export interface GroupPolicy {
+  /** One message at a time in the whole group, retries first. */
+  ordered: boolean
+  maxAttempts: number
+  /** How long a delivery may go without an answer or an extension. */
+  ackTimeoutMs: number
+  /** The wait after the first failure, the second, and so on. The last repeats. */
+  backoffMs: number[]
+  /** How many overdue messages one sweep takes back. */
+  claimBatch: number
+  /** The one consumer that takes retries, or `null` for any. */
+  retryConsumer: string | null
+  retriesPaused: boolean
+  /** `'delete'` dead-letters, then removes the message from the channel once every other group is past it. */
+  onExhausted: 'dead-letter' | 'drop' | 'delete'
+}
+
+/** The body of `pull`. */
+export interface PullRequest {
+  consumer: string
+  /** How many messages at most, from 0 to 1,000. Defaults to 1. */
+  max?: number
+  /** Seconds to wait for the first message, up to 60. Defaults to 0. */
+  wait?: number
+  /** Receipts to acknowledge first. */
+  ack?: string[]
+  /** From the previous reply. With it, a deleted group is `not_found` and a wiped one is made again, with a gap. */
+  cursor?: Cursor
+  /** `from` and `policy` count only if this call creates the group. */
+  from?: From
+  policy?: Partial<GroupPolicy>
+}
+
+export interface Delivery extends JsonMessage {
+  /** Starts at 1. */
+  attempt: number
+  /** Names this delivery, its owner and its attempt. */
+  receipt: string
+}
+
+export interface PullReply {
+  messages: Delivery[]
+  cursor: Cursor
+  gap: Gap | null
+  ackTimeoutMs: number
+}
+
+/** One of the `failures` of `nack`. */
+export interface Failure {
+  receipt: string
+  error?: string
+  /** `false` exhausts the attempts at once. */
+  retryable?: boolean
+}
+
+/** The reply to `ack` and `extend`, which take `{ receipts }`, and to `nack`. */
+export interface SettleReply {
+  /** The receipts whose deliveries were no longer held. They changed nothing. */
+  stale: string[]
+  ackTimeoutMs: number
+}
+
+export interface ConsumerInfo {
+  name: string
+  /** Deliveries that it holds, and how many of those are past their lease. */
+  pending: number
+  overdue: number
+  /** Messages that it failed, and that wait for a retry. */
+  failed: number
+  processed: number
+  errors: number
+  seenAt: number
+}
+
+export interface GroupSummary {
+  name: string
+  /** Messages that have yet to be delivered for the first time, or since a redrive. */
+  lag: number
+  /** Messages that were delivered and are not acknowledged. */
+  pending: number
+  processed: number
+  /** Failed attempts. */
+  errors: number
+  dead: number
+  /** Dead letters that made way for newer ones. */
+  deadDropped: number
+}
+
+export interface GroupInfo extends GroupSummary {
+  policy: GroupPolicy
+  consumers: ConsumerInfo[]
+}
+
+export interface PendingFacts {
+  /** `'waiting'` for a retry, or held by `consumer` within its lease or past it. */
+  state: 'waiting' | 'running' | 'overdue'
+  /** Who holds it, or held it last. */
+  consumer: string
+  deliveries: number
+  deliveredAt: number
+  /** Of the last failed attempt. */
+  error: string | null
+  retryAt: number | null
+}
+
+export interface DeadFacts {
+  /** Names the dead letter, to redrive or discard it. */
+  id: string
+  attempts: number
+  error: string
+  consumer: string
+  failedAt: number
+}
+
+/** A page of a list. Pass `next` as `after` until it is `null`. */
+export interface MessageList<Facts> {
+  messages: (JsonMessage & Facts)[]
+  next: string | null
+}
+
+export interface ChannelList {
+  channels: { name: string; length: number }[]
+  next: string | null
+}
+
+export interface ChannelInfo {
+  name: string
+  length: number
+  head: Cursor
+  ended: boolean
+  first: JsonMessage | null
+  last: JsonMessage | null
+  retention: { maxMessages: number; maxAgeSeconds: number; maxBytes: number }
+  groups: GroupSummary[]
+}
