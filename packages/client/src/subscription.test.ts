@@ -290,4 +290,16 @@ describe('permanent failures', () => {
     await expect(client.subscribe(channel, { from }).next()).rejects.toMatchObject({ code })
     expect(client.state).toBe('idle')
   })
+
+  test('a controller in place of its signal is invalid_request', async () => {
+    const subscription = network.client().subscribe('orders', { signal: new AbortController() })
+    await expect(subscription.ready).rejects.toThrow('signal must be an AbortSignal')
+    await expect(subscription.next()).rejects.toMatchObject({ code: 'invalid_request' })
+  })
+
+  test('null options are no options', async () => {
+    const subscription = network.client().subscribe('orders', null)
+    subscription.close()
+    expect(await subscription.next()).toEqual(DONE)
+  })
 })

@@ -8,7 +8,7 @@ import {
 } from '@tidewire/protocol'
 import { backoffMs, errorFromBody, quote } from '@tidewire/protocol/internal'
 import { Inbox } from './inbox.js'
-import { assertFrom } from './options.js'
+import { assertFrom, invalid } from './options.js'
 import type { Member, Registry } from './registry.js'
 import { Timer } from './timer.js'
 import type { Frame } from './transports/transport.js'
@@ -56,22 +56,28 @@ export class ChannelSubscription<T> implements Subscription<T>, Member {
   #failures = 0
   #inGap = false
 
-  constructor(registry: Registry, channel: string, options: SubscribeOptions = {}) {
+  constructor(registry: Registry, channel: string, options?: SubscribeOptions) {
     this.#registry = registry
     this.#channel = channel
     this.#options = { ...options }
     this.#inbox = new Inbox(channel)
     this.#retry = new Timer(registry.runtime)
-    this.#mustExist = Boolean(options.mustExist)
+    this.#mustExist = Boolean(options?.mustExist)
     this.ready = new Promise((resolve, reject) => {
       this.#resolveReady = resolve
       this.#rejectReady = reject
     })
     // The loop reports the same failure, so an app need not look at `ready`.
     this.ready.catch(() => {})
-    options.signal?.addEventListener('abort', this.#abort)
-    if (options.signal?.aborted) this.close()
-    else this.#start(options.from ?? 'latest')
+    const { signal, from } = this.#options
+    if (signal && typeof signal.addEventListener !== 'function') {
+      this.#options.signal = undefined
+      this.fail(invalid('signal must be an AbortSignal, such as controller.signal', signal))
+      return
+    }
+    signal?.addEventListener('abort', this.#abort)
+    if (signal?.aborted) this.close()
+    else this.#start(from ?? 'latest')
   }
 
   [Symbol.asyncIterator](): this {

@@ -12,9 +12,10 @@ export async function readHead(api: HttpApi, channel: string): Promise<Cursor> {
 export async function readHistory<T>(
   api: HttpApi,
   channel: string,
-  { from, before, limit }: HistoryOptions = {},
+  options?: HistoryOptions,
 ): Promise<Page<T>> {
   assertChannel(channel)
+  const { from, before, limit } = options ?? {}
   // What is left out gets the gateway's default.
   const query = new URLSearchParams()
   if (from !== undefined && from !== null) {

@@ -24,7 +24,8 @@ function describe(thrown: unknown): string {
   try {
     const { message } = Object(thrown) as Partial<Error>
     if (typeof message === 'string' && message !== '') return message
-    return typeof thrown === 'object' && !(thrown instanceof Error) ? JSON.stringify(thrown) : String(thrown)
+    if (thrown instanceof Error) return thrown.name
+    return typeof thrown === 'string' ? thrown : (JSON.stringify(thrown) ?? typeof thrown)
   } catch {
     return 'The handler threw a value that cannot be shown as text.'
   }

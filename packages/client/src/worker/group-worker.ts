@@ -134,6 +134,8 @@ export class GroupWorker implements Worker {
     // A gateway that answers is asked again sooner than one that fails.
     const level = reply ? Math.min(this.#fruitlessPulls - 1, 3) : this.#fruitlessPulls
     if (level > 0) this.#pause.set(backoffMs(runtime, level), this.#step)
+    // A handler may close the worker, which takes the rest away.
+    for (let lease; (lease = this.#unstarted.shift());) void this.#run(lease)
     this.#stepSoon()
   }
 
@@ -143,8 +145,6 @@ export class GroupWorker implements Worker {
     this.#unstarted = messages.map((delivery) => this.#leases.add(delivery))
     this.#ready.resolve()
     if (gap) await this.#tell(gap)
-    // A handler may close the worker, which takes the rest away.
-    for (let lease; (lease = this.#unstarted.shift());) void this.#run(lease)
   }
 
   async #tell(gap: Gap): Promise<void> {
