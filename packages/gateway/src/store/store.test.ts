@@ -1,55 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { originOf, systemRuntime } from '@tidewire/protocol/internal'
-import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, test } from 'vitest'
-import { startRedis } from '../../../../e2e/support/redis.js'
-import { startCluster, startSentinel } from '../../../../e2e/support/topologies.js'
-import { MemoryStore } from './memory/memory-store.js'
-import { startLockedDown } from './redis/locked-down.support.js'
-import { RedisStore } from './redis/redis-store.js'
-import {
-  ALL,
-  append,
-  appendOf,
-  LIFETIMES,
-  newChannel,
-  numbers,
-  payloads,
-  readAll,
-  silent,
-} from './store.support.js'
+import { originOf } from '@tidewire/protocol/internal'
+import { beforeEach, describe, expect, test } from 'vitest'
+import { BACKEND_NAMES, useBackend } from './backends.support.js'
 import { HEAD_ONLY } from './store.js'
+import { ALL, append, appendOf, newChannel, numbers, payloads, readAll } from './store.support.js'
 
-const onRedis = (start, settings) => async () => {
-  const { url, stop } = await start()
-  return {
-    open: (options) =>
-      RedisStore.open({ url, keyPrefix: 'tidewire:', ...settings, ...options }, systemRuntime, silent),
-    stop,
-  }
-}
-
-const BACKENDS = {
-  memory: async () => ({
-    open: (options) => new MemoryStore({ embeddedStoreBytes: 1e9, ...options }, systemRuntime),
-    stop() {},
-  }),
-  redis: onRedis(startRedis),
-  sentinel: onRedis(startSentinel, { minReplicas: 1 }),
-  cluster: onRedis(startCluster),
-  'TLS and ACL': onRedis(startLockedDown),
-}
-
-describe.each(Object.keys(BACKENDS))('the %s store', (name) => {
-  let backend, store, channel
-  const opened = []
-  async function open(options) {
-    opened.push(await backend.open({ ...LIFETIMES, ...options }))
-    return opened.at(-1)
-  }
-  beforeAll(async () => void (backend = await BACKENDS[name]()))
-  afterAll(() => backend.stop())
+describe.each(BACKEND_NAMES)('the %s store', (name) => {
+  const open = useBackend(name)
+  let store, channel
   beforeEach(async () => void ([store, channel] = [await open(), newChannel()]))
-  afterEach(() => Promise.all(opened.splice(0).map((each) => each.close())))
 
   test('gives an empty channel a position that its first entry names', async () => {
     const { head, length } = await store.read(channel, HEAD_ONLY)

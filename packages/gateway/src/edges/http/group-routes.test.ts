@@ -1,0 +1,103 @@
+import { expect, onTestFinished, test } from 'vitest'
+import { startRedis } from '../../../../../e2e/support/redis.js'
+import { SECRET, sign, start } from '../edges.support.js'
+
+const GROUP = '/v1/channels/jobs/groups/g'
+const body = JSON.stringify
+
+test('a worker needs only HTTP: pull, nack, ack, and redrive', async () => {
+  const { post, get, call } = await start()
+  await post('/v1/channels/jobs/messages', '9007199254740993')
+  const pull = (rest) => call('POST', `${GROUP}/pull`, body({ consumer: 'sh', ...rest }))
+  const first = await pull({ policy: { maxAttempts: 1 } })
+  expect(first.text).toContain('"data":9007199254740993')
+  const [{ receipt }] = first.messages
+  await post(`${GROUP}/nack`, body({ failures: [{ receipt, error: `${'x'.repeat(1999)}🌊` }] }))
+  expect(await post(`${GROUP}/ack`, body({ receipts: [receipt] }))).toMatchObject({ stale: [receipt] })
+  expect(await get(`${GROUP}/dead`)).toMatchObject({
+    messages: [{ channel: 'jobs', attempts: 1, consumer: 'sh' }],
+    next: null,
+  })
+  expect((await call('DELETE', `${GROUP}/dead?ids=1-0`)).status).toBe(400)
+
+  const waiting = pull({ wait: 15, cursor: first.cursor })
+  expect(await call('POST', `${GROUP}/dead/redrive`)).toMatchObject({ count: 1 })
+  await pull({ ack: [(await waiting).messages[0].receipt] })
+  expect(await get('/v1/channels/jobs')).toMatchObject({
+    length: 1,
+    first: { cursor: first.cursor },
+    last: { cursor: first.cursor },
+    groups: [{ name: 'g', lag: 0, pending: 0, processed: 1, errors: 1, dead: 0 }],
+  })
+})
+
+test('PUT replaces a policy, PATCH changes one, and both name a wrong key', async () => {
+  const { call } = await start()
+  await call('PUT', GROUP, body({ maxAttempts: 2 }))
+  expect((await call('PATCH', GROUP, body({ ordered: true }))).policy).toMatchObject({
+    maxAttempts: 2,
+    ordered: true,
+  })
+  expect((await call('PUT', GROUP, body({ claimBatch: 1 }))).policy).toMatchObject({
+    maxAttempts: 5,
+    claimBatch: 1,
+  })
+  expect((await call('PATCH', GROUP, body({ maxAtempts: 2 }))).error.message).toContain('maxAtempts')
+})
+
+test.each([
+  ['POST', `${GROUP}/pull`, 'consume', { consumer: 'a' }],
+  ['POST', `${GROUP}/ack`, 'consume', { receipts: [] }],
+  ['POST', `${GROUP}/extend`, 'consume', { receipts: [] }],
+  ['POST', `${GROUP}/nack`, 'consume', { failures: [] }],
+  ['POST', `${GROUP}/release`, 'consume', { consumer: 'a' }],
+  ['GET', GROUP, 'inspect'],
+  ['GET', `${GROUP}/pending`, 'inspect'],
+  ['GET', `${GROUP}/dead`, 'inspect'],
+  ['GET', '/v1/channels/jobs', 'inspect'],
+  ['PUT', GROUP, 'manage', {}],
+  ['PATCH', GROUP, 'manage', {}],
+  ['DELETE', GROUP, 'manage'],
+  ['DELETE', `${GROUP}/dead`, 'manage'],
+  ['POST', `${GROUP}/dead/redrive`, 'manage'],
+])('%s %s needs %s', async (method, path, permission, json) => {
+  const { call } = await start({ auth: { jwtSecret: SECRET } })
+  const as = async (tidewire, ...request) =>
+    (await call(...request, { token: await sign({ tidewire }) })).status
+  expect(await as({ consume: ['jobs'] }, 'PUT', GROUP, '{}')).toBe(200)
+  const others = Object.fromEntries(
+    ['subscribe', 'publish', 'consume', 'inspect', 'manage'].map((each) => [each, ['*']]),
+  )
+  expect(await as({ ...others, [permission]: ['other'] }, method, path, body(json))).toBe(403)
+  expect(await as({ [permission]: ['jobs'] }, method, path, body(json))).toBe(200)
+})
+
+test('the list of channels shows only those that may be inspected', async () => {
+  const { gateway, get } = await start({ auth: { jwtSecret: SECRET } })
+  for (const channel of ['a:2', 'b:1', 'a:1']) await gateway.publish(channel, 0)
+  const { channels } = await get('/v1/channels', { token: await sign({ tidewire: { inspect: ['a:*'] } }) })
+  expect(channels).toEqual([
+    { name: 'a:1', length: 1 },
+    { name: 'a:2', length: 1 },
+  ])
+  expect((await get('/v1/channels', { token: await sign({ tidewire: { subscribe: ['*'] } }) })).status).toBe(
+    403,
+  )
+})
+
+test('a message wakes one of many waiting pulls, not each of them', async () => {
+  const redis = await startRedis()
+  onTestFinished(() => redis.stop())
+  const { gateway, post, get } = await start({ redis: redis.url })
+  const pulls = Array.from({ length: 20 }, (_, n) =>
+    post(`${GROUP}/pull`, body({ consumer: `w${n}`, wait: 15 })),
+  )
+  await expect.poll(async () => (await get(GROUP)).consumers?.length, { timeout: 10_000 }).toBe(20)
+  await redis.client.config('RESETSTAT')
+  await gateway.publish('jobs', 1)
+  expect((await Promise.race(pulls)).messages).toHaveLength(1)
+  await get(GROUP)
+  expect(Number(/evalsha:calls=(\d+)/.exec(await redis.client.info('commandstats'))[1])).toBeLessThan(8)
+  await gateway.close()
+  expect((await Promise.all(pulls)).flatMap(({ messages }) => messages)).toHaveLength(1)
+})
