@@ -1,6 +1,7 @@
 import { createRequire } from 'node:module'
 import { Command } from 'commander'
 import { exitWith } from './cli/failure.js'
+import { defineGroups } from './cli/groups.js'
 import { definePublish } from './cli/publish.js'
 import { defineServe } from './cli/serve.js'
 import { defineTail } from './cli/tail.js'
@@ -12,6 +13,6 @@ const program = new Command('tidewire')
   .description('Resumable real-time channels: every message once and in order, or a gap that says where not.')
   .version(version)
 
-for (const define of [defineServe, definePublish, defineTail, defineToken]) define(program)
+for (const define of [defineServe, definePublish, defineTail, defineToken, defineGroups]) define(program)
 
 await program.parseAsync().catch(exitWith)

@@ -25,3 +25,10 @@ export function exitWith(error: unknown): void {
   // Output that is still queued for a pipe would be lost by exiting at once.
   process.stderr.write(`error: ${line}\n`, () => process.stdout.write('', () => process.exit(1)))
 }
+
+export function onOutputError(error: NodeJS.ErrnoException): void {
+  // The reader has had enough, as `head` does.
+  if (error.code === 'EPIPE') process.exit(0)
+  console.error(`error: Cannot write to standard output: ${error.message}.`)
+  process.exit(1)
+}

@@ -27,7 +27,7 @@ function publisher(remote: Remote, channel: string): Publish {
   const head = `{"channel":${JSON.stringify(channel)},"data":`
   const outbox = new Outbox(async (drafts, key) => {
     const messages = drafts.map(({ payload }) => `${head}${JSON.parse(payload as string) as string}}`)
-    const post = { body: `{"messages":[${messages.join(',')}]}`, key }
+    const post = { method: 'POST', body: `{"messages":[${messages.join(',')}]}`, key }
     const { results } = await remote.request<{ results: Result<Published>[] }>('/v1/publish', 'results', post)
     return results.map((result) => ('error' in result ? errorFromBody(result.error) : result))
   }, systemRuntime)

@@ -9,6 +9,14 @@ export interface RemoteFlags {
   token?: string
 }
 
+export interface Call {
+  method?: string
+  /** JSON text. */
+  body?: string
+  /** An idempotency key. */
+  key?: string
+}
+
 const DEFAULT_URL = 'http://127.0.0.1:8080'
 const REQUEST_TIMEOUT_MS = 15_000
 
@@ -36,22 +44,20 @@ export class Remote {
     }
   }
 
-  /** Makes one attempt: a POST with `body`, or else a GET. The reply must have the field `expected`. */
-  async request<T>(
-    path: string,
-    expected: keyof T & string,
-    post?: { body: string; key: string },
-  ): Promise<T> {
+  /** Makes one attempt. The reply must have the field `expected`, unless that is `null`. */
+  async request<T>(path: string, expected: (keyof T & string) | null, call: Call = {}): Promise<T> {
+    const { method = 'GET', body, key } = call
     let response: Response
     let text: string
     try {
       response = await fetch(this.url + path, {
-        method: post ? 'POST' : 'GET',
+        method,
         headers: {
           ...(this.token && { authorization: `Bearer ${this.token}` }),
-          ...(post && { 'content-type': 'application/json', 'idempotency-key': post.key }),
+          ...(body && { 'content-type': 'application/json' }),
+          ...(key && { 'idempotency-key': key }),
         },
-        body: post?.body,
+        body,
         signal: AbortSignal.timeout(REQUEST_TIMEOUT_MS),
       })
       text = await response.text()
@@ -59,7 +65,7 @@ export class Remote {
       throw this.#unreachable(((error as Error).cause ?? error) as NodeJS.ErrnoException)
     }
     const reply = parseReply(text)
-    if (response.ok && expected in reply) {
+    if (response.ok && (expected === null || expected in reply)) {
       this.#hasAnswered = true
       return reply as T
     }

@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { assertChannel, LIMITS, type JsonMessage, type JsonPage, type Message } from '@tidewire/protocol'
 import { Option, type Command } from 'commander'
+import { onOutputError } from './failure.js'
 import { Remote, withRemoteOptions, type RemoteFlags } from './remote.js'
 import { wholeNumber } from './settings.js'
 
@@ -17,13 +18,6 @@ export function defineTail(program: Command): void {
 function toJson(message: Message): JsonMessage {
   if (!(message.data instanceof Uint8Array)) return message
   return { ...message, data: Buffer.from(message.data).toString('base64'), encoding: 'base64' }
-}
-
-function onOutputError(error: NodeJS.ErrnoException): void {
-  // The reader has had enough, as `head` does.
-  if (error.code === 'EPIPE') process.exit(0)
-  console.error(`error: Cannot write to standard output: ${error.message}.`)
-  process.exit(1)
 }
 
 async function tail(channel: string, flags: RemoteFlags & { from?: string; last?: string }): Promise<void> {

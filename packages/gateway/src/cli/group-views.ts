@@ -1,0 +1,91 @@
+import type {
+  ChannelInfo,
+  ChannelList,
+  ConsumerInfo,
+  DeadFacts,
+  GroupInfo,
+  GroupSummary,
+  JsonMessage,
+  PendingFacts,
+} from '@tidewire/protocol'
+import { preview, table, type Cell } from './table.js'
+
+/** How a list reads as a table. */
+export interface ListView<Item> {
+  headings: string[]
+  row: (item: Item) => Cell[]
+  /** Said in place of an empty table. */
+  empty: string
+}
+
+const time = (ms: number | null) => (ms === null ? '-' : new Date(ms).toISOString().replace(/\.\d+/, ''))
+
+const data = (message: JsonMessage) =>
+  preview(`${message.encoding ? `${message.encoding} ` : ''}${JSON.stringify(message.data)}`)
+
+export const CHANNELS: ListView<ChannelList['channels'][number]> = {
+  headings: ['CHANNEL', 'LENGTH'],
+  row: ({ name, length }) => [name, length],
+  empty: 'No channels.',
+}
+
+const GROUPS: ListView<GroupSummary> = {
+  headings: ['GROUP', 'LAG', 'PENDING', 'PROCESSED', 'ERRORS', 'DEAD', 'DEAD DROPPED'],
+  row: (it) => [it.name, it.lag, it.pending, it.processed, it.errors, it.dead, it.deadDropped],
+  empty: 'No groups.',
+}
+
+const CONSUMERS: ListView<ConsumerInfo> = {
+  headings: ['CONSUMER', 'PENDING', 'OVERDUE', 'FAILED', 'PROCESSED', 'ERRORS', 'SEEN'],
+  row: (it) => [it.name, it.pending, it.overdue, it.failed, it.processed, it.errors, time(it.seenAt)],
+  empty: 'No consumers.',
+}
+
+export const PENDING: ListView<JsonMessage & PendingFacts> = {
+  headings: ['CURSOR', 'STATE', 'CONSUMER', 'DELIVERIES', 'DELIVERED', 'RETRY', 'ERROR', 'DATA'],
+  row: (it) => [
+    it.cursor,
+    it.state,
+    it.consumer,
+    it.deliveries,
+    time(it.deliveredAt),
+    time(it.retryAt),
+    preview(it.error ?? '-'),
+    data(it),
+  ],
+  empty: 'No pending messages.',
+}
+
+export const DEAD: ListView<JsonMessage & DeadFacts> = {
+  headings: ['ID', 'ATTEMPTS', 'CONSUMER', 'FAILED', 'ERROR', 'DATA'],
+  row: (it) => [it.id, it.attempts, it.consumer, time(it.failedAt), preview(it.error), data(it)],
+  empty: 'No dead letters.',
+}
+
+export const listText = <Item>({ headings, empty }: ListView<Item>, rows: Cell[][]) =>
+  rows.length === 0 ? empty : table([headings, ...rows])
+
+const section = <Item>(view: ListView<Item>, items: Item[]) => listText(view, items.map(view.row))
+
+export function channelText({ name, length, ended, first, last, retention, groups }: ChannelInfo): string {
+  const message = (it: JsonMessage | null) => (it ? `${time(it.timestamp)}  ${data(it)}` : '-')
+  const { maxMessages, maxAgeSeconds, maxBytes } = retention
+  const facts = table([
+    ['Channel', ended ? `${name} (ended)` : name],
+    ['Length', length],
+    ['First', message(first)],
+    ['Last', message(last)],
+    ['Retention', `${maxMessages} messages, ${maxAgeSeconds} seconds, ${maxBytes} bytes`],
+  ])
+  return `${facts}\n\n${section(GROUPS, groups)}`
+}
+
+export function groupText(group: GroupInfo): string {
+  const policy = Object.entries(group.policy).map(([key, value]) => [key, JSON.stringify(value)])
+  const sections = [
+    section(GROUPS, [group]),
+    table([['POLICY', 'VALUE'], ...policy]),
+    section(CONSUMERS, group.consumers),
+  ]
+  return sections.join('\n\n')
+}

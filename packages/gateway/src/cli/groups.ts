@@ -1,0 +1,142 @@
+import { once } from 'node:events'
+import { assertChannel, type ChannelInfo, type GroupInfo } from '@tidewire/protocol'
+import { quote } from '@tidewire/protocol/internal'
+import { Argument, type Command } from 'commander'
+import { CommandError, onOutputError } from './failure.js'
+import { CHANNELS, channelText, DEAD, groupText, listText, PENDING, type ListView } from './group-views.js'
+import { parsePolicy } from './policy.js'
+import { Remote, withRemoteOptions, type RemoteFlags } from './remote.js'
+import { printable, type Cell } from './table.js'
+
+type Flags = RemoteFlags & { search?: string; all?: true; json?: true }
+type Action = (typeof ACTIONS)[number]
+
+const ACTIONS = ['pending', 'dead', 'redrive', 'discard', 'create', 'set', 'delete'] as const
+const PAGE_SIZE = '100'
+
+export function defineGroups(program: Command): void {
+  const command = program
+    .command('groups')
+    .description('inspect channels and their consumer groups, and manage a group')
+    .argument('[channel]', 'without it, the channels are listed')
+    .argument('[group]', 'without it, the channel and its groups are shown')
+    .addArgument(new Argument('[action]', 'without it, the group is shown').choices(ACTIONS))
+    .argument('[values...]', "dead letters' IDs, or the policy's settings")
+    .option('--search <text>', 'list only the channels whose name holds this')
+    .option('--all', 'redrive or discard every dead letter')
+    .option('--json', 'print JSON; a list has one item per line')
+  withRemoteOptions(command)
+    .addHelpText(
+      'after',
+      `
+Examples:
+  tidewire groups orders billing dead
+  tidewire groups orders billing redrive --all
+  tidewire groups orders billing set maxAttempts=3 backoffMs=500,5000`,
+    )
+    .action(run)
+}
+
+async function print(text: string): Promise<void> {
+  if (!process.stdout.write(`${text}\n`)) await once(process.stdout, 'drain')
+}
+
+/** `JSON.stringify` leaves some control characters as they are. */
+const printJson = (value: unknown) => print(printable(JSON.stringify(value)))
+
+/** A word that would be ignored is refused: whoever typed it expects something else to happen. */
+function checkUsage(channel: string | undefined, action: Action | undefined, values: string[], flags: Flags) {
+  if (flags.search !== undefined && channel !== undefined) {
+    throw new CommandError(`--search filters the list of channels. Leave out ${quote(channel)}.`)
+  }
+  if (action === 'redrive' || action === 'discard') {
+    if (values.length > 0 !== Boolean(flags.all)) return
+    throw new CommandError(`Give "${action}" either the IDs that "dead" lists, or --all.`)
+  }
+  if (flags.all) throw new CommandError('--all goes only with "redrive" and "discard". Leave it out.')
+  if (action === 'set' && values.length === 0) {
+    throw new CommandError('Give "set" at least one setting, such as retriesPaused=true.')
+  }
+  if (action !== 'set' && action !== 'create' && values.length > 0) {
+    throw new CommandError(`"${action}" takes no values. Leave out ${quote(values[0])}.`)
+  }
+}
+
+async function run(
+  channel: string | undefined,
+  group: string | undefined,
+  action: Action | undefined,
+  values: string[],
+  flags: Flags,
+): Promise<void> {
+  checkUsage(channel, action, values, flags)
+  const remote = new Remote(flags)
+  process.stdout.on('error', onOutputError)
+
+  const show = (reply: unknown, text: string) => (flags.json ? printJson(reply) : print(text))
+
+  async function list<Item, Key extends string>(path: string, key: Key, view: ListView<Item>) {
+    const query = new URLSearchParams({ limit: PAGE_SIZE, ...(flags.search && { search: flags.search }) })
+    const rows: Cell[][] = []
+    for (;;) {
+      const page = await remote.request<Record<Key, Item[]> & { next: string | null }>(
+        `${path}?${query.toString()}`,
+        key,
+      )
+      for (const item of page[key] as Item[]) {
+        if (flags.json) await printJson(item)
+        else rows.push(view.row(item))
+      }
+      if (page.next === null) break
+      query.set('after', page.next)
+    }
+    if (!flags.json) await print(listText(view, rows))
+  }
+
+  async function showGroup(path: string, method: string, body?: string) {
+    const info = await remote.request<GroupInfo>(path, 'policy', { method, body })
+    await show(info, groupText(info))
+  }
+
+  async function count(done: string, path: string, method: string, body?: string) {
+    const reply = await remote.request<{ count: number }>(path, 'count', { method, body })
+    await show(reply, `${done} ${reply.count} dead ${reply.count === 1 ? 'letter' : 'letters'}.`)
+  }
+
+  if (channel === undefined) return list('/v1/channels', 'channels', CHANNELS)
+  assertChannel(channel)
+  const channelPath = `/v1/channels/${encodeURIComponent(channel)}`
+  if (group === undefined) {
+    const info = await remote.request<ChannelInfo>(channelPath, 'groups')
+    return show(info, channelText(info))
+  }
+
+  // In a URL these would lead to another route.
+  if (/^\.{0,2}$/.test(group)) throw new CommandError(`${quote(group)} cannot be the name of a group.`)
+  const path = `${channelPath}/groups/${encodeURIComponent(group)}`
+  switch (action) {
+    case undefined:
+      return showGroup(path, 'GET')
+    case 'pending':
+      return list(`${path}/pending`, 'messages', PENDING)
+    case 'dead':
+      return list(`${path}/dead`, 'messages', DEAD)
+    case 'redrive':
+      return count(
+        'Redrove',
+        `${path}/dead/redrive`,
+        'POST',
+        JSON.stringify(flags.all ? {} : { ids: values }),
+      )
+    case 'discard': {
+      const query = values.map((id) => `id=${encodeURIComponent(id)}`).join('&')
+      return count('Discarded', flags.all ? `${path}/dead` : `${path}/dead?${query}`, 'DELETE')
+    }
+    case 'create':
+    case 'set':
+      return showGroup(path, action === 'create' ? 'PUT' : 'PATCH', JSON.stringify(parsePolicy(values)))
+    case 'delete':
+      await remote.request(path, null, { method: 'DELETE' })
+      return show({ deleted: true }, `Deleted the group ${printable(group)}.`)
+  }
+}
