@@ -1,0 +1,104 @@
+import { freePort } from '../support/ports.js'
+import { expect, test } from '../support/test.js'
+
+const FIELDS = ['result', 'last_result', 'processed', 'errors']
+const read = async (url) => (await fetch(url)).json()
+const addressOf = async (server) => (await server.printed(/calculator is at (\S+)\n/))[1]
+const groupOf = (url, group) => read(`${url}/v1/channels/calculator:jobs/groups/${group}`)
+
+const post = (url, job) =>
+  fetch(`${url}/jobs`, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(job),
+  })
+
+async function submit(page, a, b) {
+  await page.getByLabel('First value').fill(a)
+  await page.getByLabel('Second value').fill(b)
+  await page.getByRole('button', { name: 'Calculate' }).click()
+}
+
+const expectShown = (page, group, values) =>
+  expect(page.locator(FIELDS.map((field) => `#${group} [data-field=${field}]`).join())).toHaveText(
+    values.map(String),
+  )
+
+test('the page shows totals, a word read on a retry, and failures that end as dead letters', async ({
+  start,
+  page,
+}) => {
+  const calculator = start.node('examples/calculator/start.js', ['--port', '0', '--workers', '1'])
+  const url = await addressOf(calculator)
+  await page.goto(url)
+  await submit(page, '10', '2')
+  await expectShown(page, 'addition', [12, 12, 1, 0])
+  await expectShown(page, 'division', [5, 5, 1, 0])
+
+  await submit(page, '5', '0')
+  await expectShown(page, 'addition', [17, 5, 2, 0])
+  await submit(page, 'twelve', '3')
+  await submit(page, '<b>one</b>', '1')
+  await expectShown(page, 'addition', [32, 15, 3, 5])
+  await expectShown(page, 'division', [5, 5, 1, 12])
+  await expect(page.locator('#addition')).toContainText('"<b>one</b>" is not a number.')
+
+  await expect.poll(() => groupOf(url, 'division')).toMatchObject({ dead: 3, pending: 0 })
+  const { messages } = await read(`${url}/v1/channels/calculator:jobs/groups/division/dead`)
+  expect(messages.find(({ data }) => data.b === '0')).toMatchObject({
+    data: { a: '5', b: '0' },
+    attempts: 4,
+    error: expect.stringContaining('Cannot divide 5 by zero.'),
+  })
+  expect((await post(url, { a: '1' })).status).toBe(400)
+  expect((await fetch(`${url}/healthz`)).status).toBe(200)
+  await page.screenshot({ path: test.info().outputPath('calculator.png') })
+  expect((await calculator.kill('SIGTERM')).status).toBe(0)
+})
+
+test('totals stay exact when a worker and the server are killed', async ({ start, page }) => {
+  const auth = { apiKey: 'k'.repeat(32), jwtSecret: 's'.repeat(32) }
+  const gateway = await start.gateway({ redis: (await start.redis()).url, config: { auth } })
+  const env = {
+    TIDEWIRE_URL: gateway.url,
+    TIDEWIRE_API_KEY: auth.apiKey,
+    TIDEWIRE_JWT_SECRET: auth.jwtSecret,
+    CALCULATOR_PORT: `${await freePort()}`,
+  }
+  const startServer = () => start.node('examples/calculator/server.js', [], { env })
+  const startWorker = (group) => start.node('examples/calculator/worker.js', [group], { env })
+  const addition = async () => {
+    const headers = { authorization: `Bearer ${auth.apiKey}` }
+    return (await fetch(`${gateway.url}/v1/channels/calculator:jobs/groups/addition`, { headers })).json()
+  }
+  const server = startServer()
+  const url = await addressOf(server)
+  const jobs = Array.from({ length: 200 }, (_, index) => ({ a: `${2 * (index + 1)}`, b: '2' }))
+  await Promise.all(jobs.map((job) => post(url, job)))
+
+  // This worker dies at the worst moment: its results are stored, and none is acknowledged.
+  const dieOnceStored = `
+    import { subscribe } from "node:diagnostics_channel"
+    subscribe("http.client.response.finish", ({ request }) => {
+      if (request.path === "/v1/publish") process.kill(process.pid, "SIGKILL")
+    })`
+  const NODE_OPTIONS = `--import=data:text/javascript,${encodeURIComponent(dieOnceStored)}`
+  const doomed = start.node('examples/calculator/worker.js', ['addition'], { env: { ...env, NODE_OPTIONS } })
+  await doomed.exited
+  expect(doomed.child.signalCode).toBe('SIGKILL')
+  await expect.poll(async () => (await read(`${url}/totals`)).addition.processed).toBeGreaterThan(0)
+  expect(await addition()).toMatchObject({ processed: 0 })
+
+  await server.kill()
+  for (const group of ['addition', 'addition', 'division']) startWorker(group)
+  await addressOf(startServer())
+  await expect.poll(addition, { intervals: [200] }).toMatchObject({ lag: 0, pending: 0, processed: 200 })
+
+  // Once this last job shows, so does every outcome before it.
+  await page.goto(url)
+  await expect(page.locator('#division [data-field=processed]')).toHaveText('200')
+  await submit(page, '1000', '1')
+  await expectShown(page, 'addition', [200 * 201 + 400 + 1001, 1001, 201, 0])
+  await expectShown(page, 'division', [100 * 201 + 1000, 1000, 201, 0])
+  expect(await read(`${url}/totals`)).toMatchObject({ exact: true })
+})
