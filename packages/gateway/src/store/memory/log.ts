@@ -1,33 +1,81 @@
 import { compareIds, originOf, type Payload, type Position } from '@tidewire/protocol/internal'
-import type { Entry, Query, Range, Retention, Snapshot } from '../store.js'
+import type { Entry, MessageEntry, Query, Range, Retention, Snapshot } from '../store.js'
+import { bisect } from './bisect.js'
+
+/** Roughly what the heap spends on an entry besides its payload. */
+export const ENTRY_OVERHEAD = 250
 
 export interface KeptEntry extends Entry {
-  readonly log: Log
   readonly bytes: number
+  /** The bytes of all the channel's payloads before this one. */
+  readonly offset: number
+  /** Orders the entries of all channels by age. */
+  readonly serial: number
 }
 
-/** One channel's history in memory. */
+export type KeptMessage = KeptEntry & MessageEntry
+
+export const sizeOf = (payload: Payload | null): number => (payload === null ? 0 : Buffer.byteLength(payload))
+
+/** One channel's history in memory. An entry is named by the `count` of its position. */
 export class Log {
   head: Position
   endedAfter: Position | undefined
-  retention: Retention
-  expiresAt = 0
+  #written = 0
   #bytes = 0
   /** Those before `#start` are gone; they are cut off in bulk, because `shift` is slow on long arrays. */
   #entries: (KeptEntry | undefined)[] = []
   #start = 0
+  /** The counts of deleted messages, rising. Those that are gone are cut off along with the entries. */
+  #links: number[] = []
 
-  constructor(epoch: string, retention: Retention) {
+  constructor(epoch: string) {
     this.head = originOf(epoch)
-    this.retention = retention
   }
 
+  /** How many entries are kept, deleted ones aside. */
   get length(): number {
-    return this.#entries.length - this.#start
+    return this.lengthAfter(this.#gone)
+  }
+
+  /** The memory that it takes. */
+  get weight(): number {
+    return this.#bytes + (this.head.count - this.#gone) * ENTRY_OVERHEAD
   }
 
   get oldest(): KeptEntry | undefined {
     return this.#entries[this.#start]
+  }
+
+  /** How many entries have left the front. */
+  get #gone(): number {
+    return this.head.count - (this.#entries.length - this.#start)
+  }
+
+  at(count: number): KeptEntry | undefined {
+    return this.#entries[this.#indexOf(count)]
+  }
+
+  /** The count of the last entry whose ID is not later than that of `position`, or of the last that is gone. */
+  countAt(position: Position): number {
+    const later = (count: number) => compareIds(this.at(count)!.position, position) > 0
+    return bisect(this.#gone + 1, this.head.count + 1, later) - 1
+  }
+
+  lengthAfter(count: number): number {
+    const links = this.#links
+    const linksAfter = links.length - bisect(0, links.length, (index) => links[index]! > count)
+    return this.head.count - count - linksAfter
+  }
+
+  bytesAfter(count: number): number {
+    return this.#written - (this.at(count + 1)?.offset ?? this.#written)
+  }
+
+  /** Moves `count` past the deleted messages that directly follow it. */
+  skipLinks(count: number): number {
+    if (!this.at(count + 1)?.deleted) return count
+    return this.#countBeforeLast(this.lengthAfter(count))
   }
 
   /** The position that an entry appended at `now` gets. IDs never go back, even if the clock does. */
@@ -36,57 +84,76 @@ export class Log {
     return { epoch, ms: Math.max(now, ms), seq: now > ms ? 0 : seq + 1, count: count + 1, tag }
   }
 
-  append(position: Position, payload: Payload | null, sender: string | undefined): KeptEntry {
-    const bytes = payload === null ? 0 : Buffer.byteLength(payload)
-    const entry = { position, previous: this.head, payload, sender, log: this, bytes }
+  append(position: Position, payload: Payload | null, sender: string | undefined, serial: number): void {
+    const bytes = sizeOf(payload)
+    this.#entries.push({
+      position,
+      previous: this.head,
+      payload,
+      sender,
+      bytes,
+      offset: this.#written,
+      serial,
+    })
     if (payload === null) this.endedAfter = this.head
     this.head = position
     this.#bytes += bytes
-    this.#entries.push(entry)
-    return entry
+    this.#written += bytes
+  }
+
+  /** Leaves a link in a message's place, for readers to step over. */
+  delete(count: number): void {
+    const entry = this.at(count)!
+    this.#entries[this.#indexOf(count)] = {
+      ...entry,
+      payload: null,
+      sender: undefined,
+      bytes: 0,
+      deleted: true,
+    }
+    this.#bytes -= entry.bytes
+    const links = this.#links
+    const place = bisect(0, links.length, (index) => links[index]! > count)
+    links.splice(place, 0, count)
   }
 
   /** Whether the oldest entry is past a limit of retention. */
-  overflows(now: number): boolean {
+  overflows({ maxMessages, maxAgeSeconds, maxBytes }: Retention, now: number): boolean {
     if (!this.oldest) return false
-    const { maxMessages, maxAgeSeconds, maxBytes } = this.retention
     const messages = this.length - (this.endedAfter ? 1 : 0)
     const aged = this.oldest.position.ms < now - maxAgeSeconds * 1000
     return aged || messages > maxMessages || (this.#bytes > maxBytes && messages > 1)
   }
 
-  removeOldest(): KeptEntry {
-    const entry = this.oldest!
+  removeOldest(): void {
+    this.#bytes -= this.oldest!.bytes
     this.#entries[this.#start++] = undefined
-    this.#bytes -= entry.bytes
-    if (this.#start > this.length) {
-      this.#entries = this.#entries.slice(this.#start)
-      this.#start = 0
-    }
-    return entry
+    if (2 * this.#start <= this.#entries.length) return
+    this.#entries = this.#entries.slice(this.#start)
+    this.#start = 0
+    this.#links = this.#links.filter((count) => count > this.#gone)
   }
 
   read(query: Query): Snapshot {
     return { head: this.head, endedAfter: this.endedAfter, length: this.length, entries: this.#select(query) }
   }
 
-  #select(query: Query): Entry[] {
-    if ('until' in query) return this.#walk(this.#indexAfter(query.until) - 1, -1, query).reverse()
-    if ('after' in query) {
-      return this.#walk(
-        query.after.epoch === this.head.epoch ? this.#indexAfter(query.after) : this.#start,
-        1,
-        query,
-      )
-    }
-    const back = query.last && query.last + (this.endedAfter ? 1 : 0)
-    return this.#walk(Math.max(this.#start, this.#entries.length - back), 1, query)
+  /** The count after which reading resumes from `position`. One of another epoch starts at the earliest kept. */
+  resumeAt(position: Position): number {
+    return position.epoch === this.head.epoch ? this.countAt(position) : this.#gone
   }
 
-  #walk(index: number, step: 1 | -1, { limit, maxBytes }: Range): Entry[] {
+  #select(query: Query): Entry[] {
+    if ('until' in query) return this.#walk(this.countAt(query.until), -1, query).reverse()
+    if ('after' in query) return this.#walk(this.resumeAt(query.after) + 1, 1, query)
+    const back = query.last && query.last + (this.endedAfter ? 1 : 0)
+    return this.#walk(this.#countBeforeLast(Math.min(back, this.length)) + 1, 1, query)
+  }
+
+  #walk(count: number, step: 1 | -1, { limit, maxBytes }: Range): Entry[] {
     const found: Entry[] = []
-    for (let bytes = 0; found.length < limit && bytes < maxBytes; index += step) {
-      const entry = this.#entries[index]
+    for (let bytes = 0; found.length < limit && bytes < maxBytes; count += step) {
+      const entry = this.at(count)
       if (!entry) break
       found.push(entry)
       bytes += entry.bytes
@@ -94,13 +161,12 @@ export class Log {
     return found
   }
 
-  #indexAfter(position: Position): number {
-    let [low, high] = [this.#start, this.#entries.length]
-    while (low < high) {
-      const middle = (low + high) >>> 1
-      if (compareIds(this.#entries[middle]!.position, position) > 0) high = middle
-      else low = middle + 1
-    }
-    return low
+  /** The highest count that has `length` entries after it, deleted ones aside. */
+  #countBeforeLast(length: number): number {
+    return bisect(this.#gone, this.head.count + 1, (count) => this.lengthAfter(count) < length) - 1
+  }
+
+  #indexOf(count: number): number {
+    return this.#entries.length - 1 - (this.head.count - count)
   }
 }

@@ -23,7 +23,7 @@ test('makes room by dropping the oldest messages of any channel', async () => {
 })
 
 test('refuses new channels once empty ones fill half of it', async () => {
-  const store = open(10_000)
+  const store = open(20_000)
   for (let n = 0; n < 11; n++) await store.read(newChannel(), HEAD_ONLY)
   await expect(store.read(newChannel(), HEAD_ONLY)).rejects.toMatchObject({ code: 'limit_exceeded' })
 })

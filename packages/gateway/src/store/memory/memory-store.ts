@@ -1,39 +1,48 @@
 import { TidewireError } from '@tidewire/protocol'
-import { EPOCH_LENGTH, randomText, type Position, type Runtime } from '@tidewire/protocol/internal'
+import { quote, type Position, type Runtime } from '@tidewire/protocol/internal'
+import { backlogFull } from '../group-errors.js'
+import type { GroupLimits, GroupStore } from '../group-store.js'
 import { channelEnded, redeem, scopedKey, type Receipt } from '../receipt.js'
 import type { Append, Appended, Channel, FeedListener, Lifetimes, Query, Snapshot, Store } from '../store.js'
-import { Log, type KeptEntry } from './log.js'
+import { Budget } from './budget.js'
+import { ENTRY_OVERHEAD, sizeOf } from './log.js'
+import { MemoryCatalog } from './memory-catalog.js'
+import type { MemoryChannel } from './memory-channel.js'
+import { MemoryGroups } from './memory-groups.js'
 import { RecentKeys } from './recent-keys.js'
 
-export interface MemoryStoreOptions extends Lifetimes {
+export interface MemoryStoreOptions extends Lifetimes, GroupLimits {
   embeddedStoreBytes: number
 }
 
-/** Roughly what the heap spends on an entry besides its payload, and on an empty channel. */
-const ENTRY_OVERHEAD = 250
-const CHANNEL_OVERHEAD = 500
-const SWEEP_MS = 10_000
-
-/** The embedded store: the same chains as in Redis, in this process alone. */
+/** The embedded store: the same chains and groups as in Redis, in this process alone. */
 export class MemoryStore implements Store {
   readonly ready = true
+  readonly groups: GroupStore
+  readonly catalog: MemoryCatalog
   readonly #options: MemoryStoreOptions
   readonly #runtime: Runtime
-  readonly #logs = new Map<string, Log>()
-  /** Every channel's entries, oldest first. */
-  readonly #entries = new Set<KeptEntry>()
+  readonly #budget: Budget
   readonly #receipts: RecentKeys<Receipt>
   readonly #entryKeys: RecentKeys<Position>
   readonly #listeners: FeedListener[] = []
   #onNotice: ((notice: string) => void) | undefined
-  #bytes = 0
-  #cancelSweep: (() => void) | undefined
+  #serial = 0
 
   constructor(options: MemoryStoreOptions, runtime: Runtime) {
     this.#options = options
     this.#runtime = runtime
+    this.#budget = new Budget(options.embeddedStoreBytes)
     this.#receipts = new RecentKeys(options.idempotencyWindowSeconds * 1000)
     this.#entryKeys = new RecentKeys(options.idempotencyWindowSeconds * 1000)
+    this.catalog = new MemoryCatalog(options, this.#budget, runtime)
+    this.groups = new MemoryGroups({
+      catalog: this.catalog,
+      budget: this.#budget,
+      limits: options,
+      runtime,
+      ring: (name, tag) => this.#ring(name, tag),
+    })
   }
 
   async append(appends: Append[]): Promise<(Appended | TidewireError)[]> {
@@ -51,10 +60,10 @@ export class MemoryStore implements Store {
 
   async read(channel: Channel, query: Query): Promise<Snapshot> {
     const now = this.#runtime.now()
-    const log = this.#open(channel, now)
-    if (log instanceof Error) throw log
-    this.#use(log, now)
-    return log.read(query)
+    const opened = this.catalog.open(channel, now)
+    if (opened instanceof Error) throw opened
+    this.catalog.use(opened, now)
+    return opened.log.read(query)
   }
 
   watch(listener: FeedListener): void {
@@ -70,18 +79,20 @@ export class MemoryStore implements Store {
   }
 
   async close(): Promise<void> {
-    this.#cancelSweep?.()
+    this.catalog.close()
     this.#listeners.length = 0
   }
 
   #apply(append: Append, now: number): Receipt | TidewireError {
-    const log = this.#open(append.channel, now)
-    if (log instanceof Error) return log
+    const channel = this.catalog.open(append.channel, now)
+    if (channel instanceof Error) return channel
+    const { log } = channel
     const receipt: Receipt = {
       size: append.entries.length,
       previous: log.head,
       first: log.next(now, append.tag),
     }
+    const refusal = this.#refusal(channel, append)
     for (const [index, { payload, key }] of append.entries.entries()) {
       const entryKey = key === undefined ? undefined : scopedKey(append, 'entry', key)
       const known = payload === null ? log.endedAfter && log.head : entryKey && this.#entryKeys.get(entryKey)
@@ -89,75 +100,36 @@ export class MemoryStore implements Store {
         ;(receipt.duplicates ??= new Map()).set(index, known)
         continue
       }
-      if (log.endedAfter) return channelEnded(append.channel.name)
-      const entry = log.append(log.next(now, append.tag), payload, append.sender)
-      if (entryKey) this.#entryKeys.set(entryKey, entry.position)
-      this.#entries.add(entry)
-      this.#bytes += entry.bytes + ENTRY_OVERHEAD
+      if (log.endedAfter) return channelEnded(channel.name)
+      if (refusal && payload !== null) return refusal
+      log.append(log.next(now, append.tag), payload, append.sender, ++this.#serial)
+      if (entryKey) this.#entryKeys.set(entryKey, log.head)
     }
-    this.#use(log, now)
-    this.#makeRoom()
-    if (log.head !== receipt.previous) {
-      for (const listener of this.#listeners) listener.appended(append.channel.name, append.tag)
-    }
+    this.catalog.use(channel, now)
+    if (log.head !== receipt.previous) this.#ring(channel.name, append.tag)
     return receipt
   }
 
-  #open({ name, retention }: Channel, now: number): Log | TidewireError {
-    let log = this.#logs.get(name)
-    if (log && log.expiresAt > now) return Object.assign(log, { retention })
-    if (log) this.#forget(name, log)
-    if (this.#logs.size * CHANNEL_OVERHEAD > this.#options.embeddedStoreBytes / 2) {
-      const message = `The embedded store is full, with ${this.#logs.size} channels. Raise limits.embeddedStoreBytes, or use Redis.`
-      return new TidewireError('limit_exceeded', message, { outcome: 'not-stored' })
+  /** Why the whole of an append does not fit, if it does not. */
+  #refusal({ log, slowest }: MemoryChannel, { channel, entries }: Append): TidewireError | undefined {
+    const { maxBacklogMessages, maxBacklogBytes, embeddedStoreBytes } = this.#options
+    const bytes = entries.reduce((sum, { payload }) => sum + sizeOf(payload), 0)
+    if (slowest) {
+      const { name, floor } = slowest
+      const tooMany = log.head.count - floor + entries.length > maxBacklogMessages
+      if (tooMany || log.bytesAfter(floor) + bytes > maxBacklogBytes) {
+        return backlogFull({ channel, name }, this.#options)
+      }
     }
-    log = new Log(randomText(this.#runtime, EPOCH_LENGTH), retention)
-    this.#logs.set(name, log)
-    this.#bytes += CHANNEL_OVERHEAD
-    this.#cancelSweep ??= this.#runtime.after(SWEEP_MS, () => this.#sweep())
-    return log
+    if (!this.#budget.lacksRoomFor(bytes + entries.length * ENTRY_OVERHEAD)) return undefined
+    // The groups of other channels are not this publisher's to know.
+    const behind = slowest && slowest.floor < log.head.count
+    const example = behind ? `, such as the group ${quote(slowest.name)} of ${quote(channel.name)}` : ''
+    const message = `The embedded store's ${embeddedStoreBytes} bytes are taken by the backlogs and dead letters of groups${example}. Run their workers, clear dead letters, raise limits.embeddedStoreBytes, or use Redis.`
+    return new TidewireError('backlog_full', message, { outcome: 'not-stored' })
   }
 
-  #use(log: Log, now: number): void {
-    const { idleChannelSeconds, emptyChannelSeconds } = this.#options
-    const seconds = log.head.count
-      ? Math.max(idleChannelSeconds, log.retention.maxAgeSeconds)
-      : emptyChannelSeconds
-    log.expiresAt = now + seconds * 1000
-    this.#trim(log, now)
-  }
-
-  #trim(log: Log, now: number): void {
-    while (log.overflows(now)) this.#removeOldest(log)
-  }
-
-  #removeOldest(log: Log): void {
-    const entry = log.removeOldest()
-    this.#entries.delete(entry)
-    this.#bytes -= entry.bytes + ENTRY_OVERHEAD
-  }
-
-  /** Frees a little extra, because finding the front of a `Set` is slow after many deletions. */
-  #makeRoom(): void {
-    if (this.#bytes <= this.#options.embeddedStoreBytes) return
-    for (const entry of this.#entries) {
-      if (this.#bytes <= this.#options.embeddedStoreBytes * 0.98) return
-      this.#removeOldest(entry.log)
-    }
-  }
-
-  #forget(name: string, log: Log): void {
-    while (log.oldest) this.#removeOldest(log)
-    this.#logs.delete(name)
-    this.#bytes -= CHANNEL_OVERHEAD
-  }
-
-  #sweep(): void {
-    const now = this.#runtime.now()
-    for (const [name, log] of this.#logs) {
-      if (log.expiresAt <= now) this.#forget(name, log)
-      else this.#trim(log, now)
-    }
-    this.#cancelSweep = this.#logs.size > 0 ? this.#runtime.after(SWEEP_MS, () => this.#sweep()) : undefined
+  #ring(name: string, tag: string): void {
+    for (const listener of this.#listeners) listener.appended(name, tag)
   }
 }

@@ -1,0 +1,76 @@
+import { Heap } from './heap.js'
+import { CHANNEL_OVERHEAD, GROUP_OVERHEAD, type MemoryChannel } from './memory-channel.js'
+
+interface Account {
+  readonly channel: MemoryChannel
+  readonly weight: number
+  readonly held: number
+  readonly groups: number
+  /** The serial of the entry that the channel would drop first. */
+  readonly oldest: number | undefined
+}
+
+/** Keeps the store within its bytes, by dropping the oldest messages that no group needs. */
+export class Budget {
+  readonly #bytes: number
+  readonly #accounts = new Map<MemoryChannel, Account>()
+  readonly #byAge = new Heap<Account>((a, b) => a.oldest! - b.oldest!)
+  #weight = 0
+  #held = 0
+  #groups = 0
+
+  constructor(bytes: number) {
+    this.#bytes = bytes
+  }
+
+  /** Empty channels may take half of the store, and empty groups a quarter. */
+  get admitsChannel(): boolean {
+    return this.#accounts.size * CHANNEL_OVERHEAD <= this.#bytes / 2
+  }
+
+  get admitsGroup(): boolean {
+    return this.#groups * GROUP_OVERHEAD <= this.#bytes / 4
+  }
+
+  /** Whether what is kept for groups leaves too little for entries of this weight. */
+  lacksRoomFor(weight: number): boolean {
+    return this.#held > 0 && this.#held + this.#accounts.size * CHANNEL_OVERHEAD + weight > this.#bytes
+  }
+
+  /** Call it after every change to a channel or its groups. */
+  update(channel: MemoryChannel): void {
+    this.#book(channel)
+    while (this.#weight > this.#bytes && this.#byAge.first) {
+      const oldest = this.#byAge.first.channel
+      oldest.log.removeOldest()
+      this.#book(oldest)
+    }
+  }
+
+  forget(channel: MemoryChannel): void {
+    this.#unbook(channel)
+    this.#accounts.delete(channel)
+  }
+
+  #book(channel: MemoryChannel): void {
+    this.#unbook(channel)
+    const { weight, held } = channel.weigh()
+    const account = { channel, weight, held, groups: channel.groups.size, oldest: channel.droppable?.serial }
+    this.#accounts.set(channel, account)
+    this.#count(account, 1)
+    if (account.oldest !== undefined) this.#byAge.add(account)
+  }
+
+  #unbook(channel: MemoryChannel): void {
+    const account = this.#accounts.get(channel)
+    if (!account) return
+    this.#count(account, -1)
+    this.#byAge.delete(account)
+  }
+
+  #count({ weight, held, groups }: Account, sign: 1 | -1): void {
+    this.#weight += sign * weight
+    this.#held += sign * held
+    this.#groups += sign * groups
+  }
+}

@@ -1,0 +1,62 @@
+import type { ConsumerInfo, DeadFacts, GroupInfo, PendingFacts } from '@tidewire/protocol'
+import type { Listed } from '../group-store.js'
+import type { Job } from './backlog.js'
+import { MAX_REPLY_BYTES, type GroupState } from './group-state.js'
+import type { KeptMessage } from './log.js'
+
+const MAX_LISTED_CONSUMERS = 1000
+
+export function describe(name: string, group: GroupState, now: number): GroupInfo {
+  const consumers: ConsumerInfo[] = []
+  for (const consumer of group.consumers.values()) {
+    if (consumers.length === MAX_LISTED_CONSUMERS) break
+    const { held, failed, processed, errors, seenAt } = consumer
+    const overdue = consumer.silentSince(now - group.policy.ackTimeoutMs).length
+    consumers.push({ name: consumer.name, pending: held.size, overdue, failed, processed, errors, seenAt })
+  }
+  return {
+    name,
+    policy: structuredClone(group.policy),
+    consumers,
+    lag: group.backlog.lag,
+    pending: group.backlog.pending,
+    processed: group.processed,
+    errors: group.errors,
+    dead: group.dead.size,
+    deadDropped: group.dead.dropped,
+  }
+}
+
+export function listPending(
+  group: GroupState,
+  after: string | undefined,
+  limit: number,
+  now: number,
+): Listed<PendingFacts> {
+  const factsOf = ({ consumer, attempt, deliveredAt, heardAt, dueAt, error }: Job): PendingFacts => {
+    const facts = { consumer, deliveries: attempt, deliveredAt, error }
+    if (dueAt !== undefined) return { ...facts, state: 'waiting', retryAt: Math.max(dueAt, deliveredAt) }
+    return {
+      ...facts,
+      state: now - heardAt >= group.policy.ackTimeoutMs ? 'overdue' : 'running',
+      retryAt: null,
+    }
+  }
+  const { items, next } = page(group.backlog.after(after), limit, ({ ref }) => ref)
+  return { items: items.map((job) => ({ entry: job.entry, facts: factsOf(job) })), next }
+}
+
+export const listDead = (group: GroupState, after: string | undefined, limit: number): Listed<DeadFacts> =>
+  page(group.dead.after(after), limit, ({ facts }) => facts.id)
+
+function page<T extends { entry: KeptMessage }>(all: Iterable<T>, limit: number, idOf: (item: T) => string) {
+  const items: T[] = []
+  let bytes = 0
+  for (const item of all) {
+    const last = items.at(-1)
+    if (last && (items.length >= limit || bytes >= MAX_REPLY_BYTES)) return { items, next: idOf(last) }
+    items.push(item)
+    bytes += item.entry.bytes
+  }
+  return { items, next: null }
+}

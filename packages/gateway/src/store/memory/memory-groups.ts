@@ -1,0 +1,162 @@
+import { TidewireError } from '@tidewire/protocol'
+import type { DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import { randomText, TAG_LENGTH, type Position, type Runtime } from '@tidewire/protocol/internal'
+import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
+import { bellOf, MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL } from '../group-store.js'
+import type {
+  Group,
+  GroupLimits,
+  GroupStore,
+  Listed,
+  Missing,
+  Pull,
+  Pulled,
+  Verdict,
+} from '../group-store.js'
+import { DELETED, type FeedListener } from '../store.js'
+import type { Budget } from './budget.js'
+import { Consumer, GroupState } from './group-state.js'
+import { describe, listDead, listPending } from './inspect.js'
+import type { MemoryCatalog } from './memory-catalog.js'
+import type { MemoryChannel } from './memory-channel.js'
+import { pull } from './pull.js'
+import { RecentKeys } from './recent-keys.js'
+
+const DAY_MS = 86_400_000
+
+interface Parts {
+  catalog: MemoryCatalog
+  budget: Budget
+  limits: GroupLimits
+  runtime: Runtime
+  ring: FeedListener['appended']
+}
+
+const removalKey = ({ log }: MemoryChannel, group: Group) => `${log.head.epoch} ${bellOf(group)}`
+
+export class MemoryGroups implements GroupStore {
+  readonly #parts: Parts
+  /** When groups were deleted, by which their workers tell that from a restart. */
+  readonly #removals = new RecentKeys<number>(DAY_MS)
+
+  constructor(parts: Parts) {
+    this.#parts = parts
+  }
+
+  async create(group: Group, policy: GroupPolicy, start: Position): ReturnType<GroupStore['create']> {
+    const { budget, limits, runtime } = this.#parts
+    const channel = this.#open(group, runtime.now())
+    const existing = channel.groups.get(group.name)
+    if (existing) return { created: false, position: existing.backlog.position }
+    if (channel.groups.size >= MAX_GROUPS_PER_CHANNEL) throw tooManyGroups(group)
+    if (!budget.admitsGroup) {
+      const message = `The embedded store has no room for another group. Delete one, raise limits.embeddedStoreBytes, or use Redis.`
+      throw new TidewireError('limit_exceeded', message)
+    }
+    const state = new GroupState(channel, policy, start, limits)
+    channel.groups.set(group.name, state)
+    budget.update(channel)
+    // Deleted messages just after the start are stepped over, and are no gap.
+    const { position } = state.backlog
+    const unbroken = start.epoch === position.epoch && channel.log.at(start.count + 1)?.deleted
+    return { created: true, position: unbroken ? start : position }
+  }
+
+  async configure(group: Group, changes: Partial<GroupPolicy>): Promise<void> {
+    this.#change(group, (state, now) => state.configure(changes, now))
+  }
+
+  async remove(group: Group): Promise<void> {
+    this.#change(group, (state, now, channel) => {
+      channel.removeGroup(group.name)
+      this.#parts.catalog.use(channel, now)
+      this.#removals.age(now)
+      this.#removals.set(removalKey(channel, group), now)
+      state.wakes = true
+    })
+  }
+
+  async pull(group: Group, request: Pull): Promise<Pulled | Missing> {
+    const askedAt = this.#parts.runtime.now()
+    const channel = this.#open(group, askedAt)
+    if (!channel.groups.has(group.name)) {
+      const removedAt = this.#removals.get(removalKey(channel, group)) ?? -Infinity
+      return { missing: askedAt - removedAt < DAY_MS ? 'deleted' : 'absent', epoch: channel.log.head.epoch }
+    }
+    return this.#change(group, (state, now) => {
+      if (now >= state.sweepAt) state.sweep(request.consumer, now)
+      let consumer = state.consumers.get(request.consumer)
+      if (!consumer) {
+        if (state.consumers.size >= MAX_CONSUMERS_PER_GROUP) throw tooManyConsumers(group)
+        consumer = new Consumer(request.consumer)
+        state.consumers.set(consumer.name, consumer)
+      }
+      return pull(state, consumer, request, now)
+    })
+  }
+
+  async settle(group: Group, verdicts: Verdict[]): ReturnType<GroupStore['settle']> {
+    return this.#change(group, (state, now) => {
+      const stale: number[] = []
+      for (const [index, verdict] of verdicts.entries()) if (!state.settle(verdict, now)) stale.push(index)
+      // A suspect that is due waits for any consumer to hold nothing.
+      if (state.drainer) state.wakes = true
+      return { stale, ackTimeoutMs: state.policy.ackTimeoutMs }
+    })
+  }
+
+  async leave(group: Group, consumer: string): Promise<number> {
+    return this.#change(group, (state) => state.leave(consumer))
+  }
+
+  async describe(group: Group): Promise<GroupInfo> {
+    const { state, now } = this.#find(group)
+    return describe(group.name, state, now)
+  }
+
+  async pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>> {
+    const { state, now } = this.#find(group)
+    return listPending(state, after, limit, now)
+  }
+
+  async dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>> {
+    return listDead(this.#find(group).state, after, limit)
+  }
+
+  async clearDead(
+    group: Group,
+    which: { ids: string[] } | { limit: number },
+    redrive: boolean,
+  ): Promise<number> {
+    return this.#change(group, (state, now) => state.clearDead(which, redrive, now))
+  }
+
+  #open(group: Group, now: number): MemoryChannel {
+    const channel = this.#parts.catalog.open(group.channel, now)
+    if (channel instanceof Error) throw channel
+    return channel
+  }
+
+  #find(group: Group) {
+    const now = this.#parts.runtime.now()
+    const channel = this.#parts.catalog.find(group.channel.name, now)
+    const state = channel?.groups.get(group.name)
+    if (!channel || !state) throw noSuchGroup(group)
+    return { channel, state, now }
+  }
+
+  /** The feed rings only once `change` is over, because its listeners may call the store at once. */
+  #change<T>(group: Group, change: (state: GroupState, now: number, channel: MemoryChannel) => T): T {
+    const { budget, runtime, ring } = this.#parts
+    const { channel, state, now } = this.#find(group)
+    try {
+      return change(state, now, channel)
+    } finally {
+      budget.update(channel)
+      const [{ hasDeleted }, { wakes }] = [channel, state]
+      channel.hasDeleted = state.wakes = false
+      if (hasDeleted) ring(channel.name, DELETED)
+      if (wakes) ring(bellOf(group), randomText(runtime, TAG_LENGTH))
+    }
+  }
+}
