@@ -28,7 +28,7 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
       (
         await store.groups.settle(
           group,
-          leases.map(({ data: _, ...lease }) => ({ ...lease, ...verdict, ...rest })),
+          leases.map((lease) => ({ ...lease, ...verdict, ...rest })),
         )
       ).stale
     async function pull(consumer = 'a', max = 100) {
