@@ -1,5 +1,6 @@
 import { failureOf, range } from './messages.js'
 import { channelKeys, holdBack, moveSlot, promoted } from './redis-faults.js'
+import { FULL_SCALE } from './rig.js'
 import { expect, test, UNHARMED } from './traffic.js'
 
 /** The primary that holds the first channel, and its replica. */
@@ -24,37 +25,40 @@ test('a primary of a cluster dies, and its replica lags', async ({ start, steady
   expect(lost).toBeGreaterThan(0)
 })
 
-test('a primary of a cluster freezes', async ({ start, steady }) => {
-  const cluster = await start.cluster({ replicas: 1 })
-  const traffic = await steady({ redis: cluster.url })
-  const { primary, replica, channels } = await shardOf(cluster, traffic)
-  primary.signal('SIGSTOP')
-  await promoted(replica)
+// Each waits for an election, and Sentinel's tests cover the same faults sooner.
+if (FULL_SCALE) {
+  test('a primary of a cluster freezes', async ({ start, steady }) => {
+    const cluster = await start.cluster({ replicas: 1 })
+    const traffic = await steady({ redis: cluster.url })
+    const { primary, replica, channels } = await shardOf(cluster, traffic)
+    primary.signal('SIGSTOP')
+    await promoted(replica)
 
-  const { gaps, failed } = await traffic.finish({ removedBy: 'rollback' })
-  expect(traffic.oneResetEach(channels)).toEqual(expect.arrayContaining(gaps))
-  expect(failed).toBe(0)
-})
+    const { gaps, failed } = await traffic.finish({ removedBy: 'rollback' })
+    expect(traffic.oneResetEach(channels)).toEqual(expect.arrayContaining(gaps))
+    expect(failed).toBe(0)
+  })
 
-test('with minReplicas, a failover in a cluster loses no acknowledged publish', async ({
-  start,
-  steady,
-  connect,
-}) => {
-  const cluster = await start.cluster({ replicas: 1 })
-  const traffic = await steady({ redis: cluster.url, config: { minReplicas: 1 } })
-  const { primary, replica } = await shardOf(cluster, traffic)
-  await holdBack(replica, primary)
-  // Some of these channels lie on that primary.
-  const client = connect(traffic.gateways[0].url)
-  const publishes = range(16).map((n) => client.publish(`alone:${n}`, n, { timeoutMs: 1500 }))
-  expect((await failureOf(Promise.all(publishes))).outcome).toBe('unknown')
+  test('with minReplicas, a failover in a cluster loses no acknowledged publish', async ({
+    start,
+    steady,
+    connect,
+  }) => {
+    const cluster = await start.cluster({ replicas: 1 })
+    const traffic = await steady({ redis: cluster.url, config: { minReplicas: 1 } })
+    const { primary, replica } = await shardOf(cluster, traffic)
+    await holdBack(replica, primary)
+    // Some of these channels lie on that primary.
+    const client = connect(traffic.gateways[0].url)
+    const publishes = range(16).map((n) => client.publish(`alone:${n}`, n, { timeoutMs: 1500 }))
+    expect((await failureOf(Promise.all(publishes))).outcome).toBe('unknown')
 
-  await primary.kill()
-  await promoted(replica)
-  await primary.restart()
-  expect(await traffic.finish({ removedBy: 'rollback' })).toMatchObject({ lost: 0, failed: 0 })
-})
+    await primary.kill()
+    await promoted(replica)
+    await primary.restart()
+    expect(await traffic.finish({ removedBy: 'rollback' })).toMatchObject({ lost: 0, failed: 0 })
+  })
+}
 
 test('a primary of a cluster hands over to its replica', async ({ start, steady }) => {
   const cluster = await start.cluster({ replicas: 1 })

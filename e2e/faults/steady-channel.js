@@ -59,6 +59,12 @@ export class SteadyChannel {
     read().catch((error) => (reader.error = error))
   }
 
+  /** The cursors that a group must have had. Trimming waits for groups, so only other causes excuse a loss. */
+  owed(stored, cause = 'trim') {
+    const kept = stored.map(({ cursor }) => cursor)
+    return cause === 'trim' ? [...new Set([...this.#acknowledgedCursors, ...kept])] : kept
+  }
+
   settled() {
     return Promise.all(this.#calls)
   }

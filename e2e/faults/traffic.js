@@ -1,6 +1,7 @@
 import { createClient } from '@tidewire/client'
 import { test as base, expect } from '../support/test.js'
 import { SteadyChannel } from './steady-channel.js'
+import { SteadyGroup } from './steady-group.js'
 
 export { expect } from '../support/test.js'
 
@@ -25,10 +26,14 @@ async function readAll(client, channel) {
   return messages
 }
 
-/** Each gateway has a publisher and a subscriber of every channel, and each of them a link that a test can break. */
+/**
+ * Each gateway has a publisher and a subscriber of every channel, and each of them a link that a test can break.
+ * Each publisher is also a worker of a group on the first channel.
+ */
 class Traffic {
   channels = CHANNELS
   #streams = CHANNELS.map((name) => new SteadyChannel(name))
+  #group = new SteadyGroup(CHANNELS[0])
   #connect
   #timer
 
@@ -46,6 +51,7 @@ class Traffic {
       await Promise.all(this.#streams.map((stream) => stream.subscribe(client, index)))
     }
     const publishers = this.publisherLinks.map(({ url }) => this.#connect(url))
+    await Promise.all(publishers.map((client, index) => this.#group.work(client, index)))
     this.#timer = setInterval(() => this.#streams.forEach((stream) => stream.publish(publishers)), TICK_MS)
     await this.flowing()
   }
@@ -100,7 +106,12 @@ class Traffic {
     const result = { gaps: [], lost: 0, failed: 0 }
     for (const stream of this.#streams) {
       const { name, readers, failed } = stream
-      result.lost += stream.verify(await readAll(client, name), heads.get(name), removedBy)
+      const [stored, head] = [await readAll(client, name), heads.get(name)]
+      result.lost += stream.verify(stored, head, removedBy)
+      if (name === this.#group.channel) {
+        const due = stream.owed(stored, removedBy)
+        await noneLeft(() => this.#group.problems(this.gateways[0].url, due, head, removedBy))
+      }
       result.failed += failed
       for (const [index, { gaps }] of readers.entries())
         result.gaps.push(...gaps.map((reason) => `${index} ${name} ${reason}`))

@@ -183,6 +183,6 @@ class Removals {
 }
 
 // Cursors are taken apart here, so that a fault in the product's own comparisons cannot hide itself.
-const epochOf = (cursor) => cursor.slice(8, 18)
+export const epochOf = (cursor) => cursor.slice(8, 18)
 const countOf = (cursor) => parseInt(cursor.slice(34, 44), 36)
-const show = (cursor) => `${epochOf(cursor)}#${countOf(cursor)}/${cursor.slice(44)}`
+export const show = (cursor) => `${epochOf(cursor)}#${countOf(cursor)}/${cursor.slice(44)}`
