@@ -2,11 +2,16 @@ import { TidewireError } from '@tidewire/protocol'
 import { FULL_ACCESS } from '../../packages/gateway/src/auth/grants.ts'
 import { Channels } from '../../packages/gateway/src/channels/channels.ts'
 import { Session } from '../../packages/gateway/src/edges/socket/session.ts'
+import { listJson } from '../../packages/gateway/src/edges/json.ts'
+import { Groups } from '../../packages/gateway/src/groups/groups.ts'
 import { RemoteStore } from './remote-store.js'
 
 /** The real core of a gateway, behind stand-ins for its servers. Only the expiry of a token is checked. */
 export class Gateway {
   alive = true
+  /** For each request under way, what breaks its connection. */
+  requests = new Set()
+  #groups
   #context
 
   constructor(world, shards, options) {
@@ -14,7 +19,13 @@ export class Gateway {
     const runtime = { now: world.now, random: world.random, after }
     this.store = new RemoteStore(world, runtime, shards)
     this.channels = new Channels(this.store, options, runtime)
+    this.#groups = new Groups(this.store, this.channels, runtime)
     this.#context = { channels: this.channels, runtime, limits: options.limits }
+  }
+
+  crash() {
+    this.alive = false
+    for (const hangUp of this.requests) hangUp()
   }
 
   identify(token) {
@@ -27,16 +38,37 @@ export class Gateway {
     return new Session(link, this.#context, this.identify(token), credit)
   }
 
-  async answer({ path, headers, body }) {
+  async answer({ path, headers, body }, signal) {
     try {
-      this.identify(headers.authorization.slice('Bearer '.length))
-      const json = path === '/v1/publish' ? this.#publish(body, headers) : this.#end(path.split('/')[3])
+      const { expiresAt } = this.identify(headers.authorization.slice('Bearer '.length))
+      const [channel, , name, route] = path.split('/').slice(3)
+      if (route) {
+        const group = this.#groups.group(channel, name)
+        return { status: 200, body: await this.#work(group, route, JSON.parse(body), expiresAt, signal) }
+      }
+      const json = path === '/v1/publish' ? this.#publish(body, headers) : this.#end(channel)
       return { status: 200, body: JSON.stringify(await json) }
     } catch (error) {
       if (!(error instanceof TidewireError)) throw error
-      const status = { unauthorized: 401, channel_ended: 409 }[error.code] ?? 503
+      const status = { unauthorized: 401, not_found: 404, channel_ended: 409 }[error.code] ?? 503
       return { status, body: JSON.stringify({ error }) }
     }
+  }
+
+  async #work(group, route, body, expiresAt, signal) {
+    const groups = this.#groups
+    if (route === 'pull') {
+      const wait = Math.min(body.wait, (expiresAt - this.#context.runtime.now()) / 1000)
+      const { messages, ...rest } = await groups.pull(group, { ...body, wait }, signal)
+      return listJson(group.channel.name, messages, rest)
+    }
+    const routes = {
+      ack: () => groups.acknowledge(group, body.receipts),
+      extend: () => groups.extend(group, body.receipts),
+      nack: () => groups.fail(group, body.failures),
+      release: async () => ({ count: await groups.store.leave(group, body.consumer) }),
+    }
+    return JSON.stringify(await routes[route]())
   }
 
   async #publish(body, headers) {

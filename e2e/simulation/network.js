@@ -14,14 +14,16 @@ export class Network {
     this.#gateways = gateways
   }
 
-  client() {
+  /** Its process dies when `host` aborts. */
+  client(host) {
     const world = this.#world
+    const after = (ms, task) => world.after(ms, () => host?.aborted || task())
     const scale = world.pick(1, 512, 4096)
     return assembleClient({
-      runtime: world,
+      runtime: { now: world.now, random: world.random, after },
       transport: (handshake, listener) =>
         new Socket(world, this.sockets, this.#balance(), scale, handshake, listener),
-      http: (request) => ({ reply: this.#exchange(request), abort() {} }),
+      http: (request) => this.#request(request, host),
       async token() {
         const expiresAt = world.now() + (world.strikes('short token', 0.4) ? world.below(1500) : 3_600_000)
         await world.sleep(world.latency())
@@ -35,7 +37,26 @@ export class Network {
     return this.#world.pick(...this.#gateways)
   }
 
-  #exchange(request) {
+  #request(request, host) {
+    const world = this.#world
+    if (host?.aborted) return { reply: new Promise(() => {}), abort() {} }
+    if (!host) return { reply: this.#exchange(request), abort() {} }
+    const connection = new AbortController()
+    const abort = () => {
+      if (!world.strikes('unnoticed hang-up', 0.3)) world.after(world.latency(), () => connection.abort())
+    }
+    host.addEventListener('abort', abort)
+    const reply = new Promise((resolve, reject) => {
+      const unlessDead = (settle) => (value) => {
+        host.removeEventListener('abort', abort)
+        if (!host.aborted) settle(value)
+      }
+      this.#exchange(request, connection.signal).then(unlessDead(resolve), unlessDead(reject))
+    })
+    return { reply, abort }
+  }
+
+  #exchange(request, signal) {
     const world = this.#world
     const gateway = this.#balance()
     return new Promise((resolve, reject) => {
@@ -46,7 +67,10 @@ export class Network {
       if (lost) fail('unknown')
       world.after(world.latency(), async () => {
         if (!gateway.alive) return fail('unknown')
-        const reply = await gateway.answer(request)
+        const hangUp = () => world.strikes('unnoticed crash', 0.2) || fail('unknown')
+        gateway.requests.add(hangUp)
+        const reply = await gateway.answer(request, signal)
+        gateway.requests.delete(hangUp)
         if (!lost) world.after(world.latency(), () => resolve(reply))
       })
     })

@@ -5,11 +5,17 @@ const unavailable = (outcome) => new TidewireError('unavailable', 'The store gav
 /** One gateway's way to the shards. It misbehaves as far as the `Store` interface allows. */
 export class RemoteStore {
   ready = true
+  groups = Object.fromEntries(
+    ['create', 'pull', 'settle', 'leave'].map((method) => [
+      method,
+      (group, ...args) => this.#call(group.channel.name, `groups.${method}`, group, ...args),
+    ]),
+  )
   #world
   #runtime
   #shards
   #feed
-  #listener
+  #listeners = []
   #feedOutages = 0
 
   /** Replies come by `runtime`, and so stop when the gateway dies. Its requests still arrive. */
@@ -38,7 +44,7 @@ export class RemoteStore {
   }
 
   watch(listener) {
-    this.#listener = listener
+    this.#listeners.push(listener)
   }
 
   async announce() {}
@@ -47,7 +53,9 @@ export class RemoteStore {
 
   appended(channel, tag) {
     if (this.#feedOutages > 0) return
-    this.#feed(() => this.#runtime.after(0, () => this.#listener.appended(channel, tag)))
+    this.#feed(() =>
+      this.#runtime.after(0, () => this.#listeners.forEach((each) => each.appended(channel, tag))),
+    )
   }
 
   /** Drops the feed's words for `ms`, and then owns up to it. */
@@ -55,7 +63,7 @@ export class RemoteStore {
     this.#feedOutages++
     this.#runtime.after(ms, () => {
       this.#feedOutages--
-      this.#listener.interrupted(() => true)
+      for (const listener of this.#listeners) listener.interrupted(() => true)
     })
   }
 
@@ -69,12 +77,15 @@ export class RemoteStore {
       if (lost) reply(reject, unavailable('unknown'))
       const send = async () => {
         const { generation } = shard
-        const result = await shard.call(method, ...args)
+        const [settle, result] = await shard.call(method, ...args).then(
+          (value) => [resolve, value],
+          (error) => [reject, error],
+        )
         if (world.strikes('reply overtaken by a rollback', method === 'append' ? 0.15 : 0.02)) {
           await shard.rollBack(1 + world.below(2))
           await world.sleep(100)
         }
-        if (!world.strikes('resent command')) return lost || reply(resolve, result)
+        if (!world.strikes('resent command')) return lost || reply(settle, result)
         world.after(world.latency(), () =>
           shard.generation === generation ? send() : reject(unavailable('unknown')),
         )

@@ -1,5 +1,6 @@
 import { DEFAULT_LIMITS } from '@tidewire/protocol'
 import { Follower, Publisher } from './actors.js'
+import { Crew } from './crew.js'
 import { Gateway } from './gateway.js'
 import { Network } from './network.js'
 import { Shard } from './shard.js'
@@ -9,6 +10,10 @@ const STORM_MS = 1500
 const FAULT_EVERY_MS = 150
 /** Beyond a publish's own time limit, and short of the keep-alive read that would hide a missed wake-up. */
 const CALM_MS = 60_000
+/** Short of the wait of a pull, whose end would hide a missed wake-up. */
+const WITHIN_A_PULL_MS = 20_000
+/** A pull ends, another begins, and each may wake the others. */
+const IDLE_CALLS_PER_WORKER = 4
 
 /** Runs one seed, and returns how often each kind of event happened. `trace` gets a line for each. */
 export async function simulate(seed, trace) {
@@ -32,11 +37,14 @@ class Run {
   #gateways = []
   #network
   #clients = []
+  #crews = []
   /** Nothing announces an eviction: subscribers learn of it with the next message. */
   #evicted = new Set()
 
   constructor(world) {
     this.#world = world
+    const groups = world.pick([], [], [], [], ['red'], ['red', 'blue'])
+    world.faultless = groups.length > 0 && world.below(5) === 0
     const life = world.below(16) === 0 ? 0.5 : 3600
     const limits = { ...DEFAULT_LIMITS, emptyChannelSeconds: life, idleChannelSeconds: life }
     const retention = {
@@ -50,10 +58,11 @@ class Run {
       interrupted: () => this.#interrupt(),
     }
     for (const name of world.pick(['a'], ['a'], ['a', 'b'])) {
-      this.#shards.set(name, new Shard(world, { name, retention }, limits, feed))
+      this.#shards.set(name, new Shard(world, { name, retention }, limits, feed, groups.length > 0))
     }
     for (let count = 1 + world.below(3); count > 0; count--) this.#gateways.push(this.#newGateway())
     this.#network = new Network(world, this.#gateways)
+    this.#crews = groups.map((name) => new Crew(world, this.#network, name, this.#shards.get('a')))
   }
 
   async play() {
@@ -69,7 +78,8 @@ class Run {
     )
     const actors = [...publishers, ...followers]
     const crashes = []
-    for (const actor of actors) world.after(0, () => actor.run().catch((error) => crashes.push(error)))
+    for (const actor of [...actors, ...this.#crews])
+      world.after(0, () => actor.run().catch((error) => crashes.push(error)))
     for (let at = 0; at < STORM_MS; at += 1 + world.below(2 * FAULT_EVERY_MS))
       world.after(at, () => this.#strike())
 
@@ -82,10 +92,16 @@ class Run {
     const settled = () => actors.every((actor) => actor.settled)
     await world.run(CALM_MS, () => crashes.length > 0 || settled())
 
+    const problems = await this.#drainGroups()
+    // A group that is made again may be the first to touch its channel.
+    await world.run(CALM_MS, () => crashes.length > 0 || settled())
+
     if (crashes.length > 0) throw crashes[0]
+    if (problems.length > 0) throw new Error(problems.slice(0, 10).join('\n'))
     for (const shard of shards) await shard.verify()
     if (!settled()) throw new Error('not caught up: a subscription never became ready')
     await this.#checkForLeaks()
+    await this.#checkForPolling()
   }
 
   #strike() {
@@ -95,6 +111,7 @@ class Run {
     const gateway = this.#gateways[index]
     const socket = world.pick(...this.#network.sockets)
 
+    for (const crew of this.#crews) crew.strike()
     if (world.strikes('cut link', 0.2)) socket?.cut(10)
     else if (world.strikes('silent link')) socket?.cut(1000)
     else if (world.strikes('broken feed')) gateway.store.breakFeed(world.below(800))
@@ -106,7 +123,7 @@ class Run {
       shard.wipe()
       this.#evicted.add(shard)
     } else if (gateway.alive && world.strikes('crash')) {
-      gateway.alive = false
+      gateway.crash()
       for (const each of this.#network.sockets) if (each.gateway === gateway) each.cut(50)
       world.after(world.below(500), () => (this.#gateways[index] = this.#newGateway()))
     }
@@ -114,6 +131,31 @@ class Run {
 
   #interrupt() {
     for (const { store } of this.#gateways) store.breakFeed(this.#world.latency())
+  }
+
+  /** Gives the groups time to finish, and returns what is wrong with them then. */
+  async #drainGroups() {
+    const world = this.#world
+    const deadline = world.now() + (world.faultless ? WITHIN_A_PULL_MS - 4000 : 3 * CALM_MS)
+    for (let ms = 250; ; ms *= 1.5) {
+      const problems = []
+      for (const crew of this.#crews) problems.push(...(await crew.problems()))
+      if (problems.length === 0 || world.now() >= deadline) return problems
+      await world.run(Math.min(Math.ceil(ms), deadline - world.now()))
+    }
+  }
+
+  async #checkForPolling() {
+    if (this.#crews.length === 0) return
+    const { journal } = this.#shards.get('a')
+    // The last leases' timers and the last backoffs run out first.
+    await this.#world.run(5000)
+    const before = journal.length
+    await this.#world.run(WITHIN_A_PULL_MS)
+    const calls = journal.slice(before).filter(({ method }) => method.startsWith('groups.')).length
+    const workers = this.#crews.reduce((sum, { size }) => sum + size, 0)
+    if (calls > workers * IDLE_CALLS_PER_WORKER)
+      throw new Error(`polling: ${workers} idle workers made ${calls} calls to the store`)
   }
 
   async #checkForLeaks() {

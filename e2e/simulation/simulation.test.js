@@ -6,7 +6,15 @@ test('the promise holds for 500 seeds, which meet every kind of loss', { timeout
   for (let seed = 1; seed <= 500; seed++) for (const event in await simulate(seed)) met.add(event)
   const losses = ['loss by wipe', 'loss by rollback', 'loss by expiry', 'gap (trimmed)', 'gap (reset)']
   const others = ['message', 'ended', 'crash', 'lost reply', 'broken feed', 'slow reader', 'error frame']
-  expect([...met]).toEqual(expect.arrayContaining([...losses, ...others]))
+  const work = [
+    'slow job',
+    'deadly job',
+    'dead letters',
+    'worker crash',
+    'worker restart',
+    'worker gap (reset)',
+  ]
+  expect([...met]).toEqual(expect.arrayContaining([...losses, ...others, ...work]))
 })
 
 test('a seed replays exactly', async () => {

@@ -18,6 +18,8 @@ function scramble(value) {
 export class World {
   /** Faults happen only while this holds. */
   stormy = true
+  /** No fault strikes in this run at all. */
+  faultless = false
   /** How often each kind of event has happened. */
   tally = {}
   #now = START
@@ -72,7 +74,7 @@ export class World {
 
   /** Whether `fault` strikes now. Each run has rates of its own, often zero, so that no fault always masks another. */
   strikes(fault, rate = 0.1) {
-    if (!this.stormy) return false
+    if (!this.stormy || this.faultless) return false
     if (!this.#rates.has(fault)) this.#rates.set(fault, this.pick(0, 0, 0.5, 2))
     if (this.random() >= rate * this.#rates.get(fault)) return false
     this.note(fault)

@@ -1,0 +1,38 @@
+/**
+ * Follows each lease through the `steps` that the store took for one group, which are whole even where replies
+ * were lost. Returns the `problems`, and the cursors that were `interrupted`: a lease of theirs had no verdict.
+ */
+export function auditLeases(steps, { ackTimeoutMs, ordered }, cursorOf) {
+  const leases = new Map()
+  const problems = []
+  const interrupted = []
+  let latest = 0
+
+  function deliver({ entry, ref }, consumer, now) {
+    const cursor = cursorOf(entry)
+    const { action, renewedAt } = leases.get(ref) ?? {}
+    if (action === 'ack') problems.push(`delivered after its ack: ${cursor}`)
+    if (action === 'extend' && now < renewedAt + ackTimeoutMs) problems.push(`lease cut short: ${cursor}`)
+    if (action === 'extend' || action === 'release') interrupted.push(cursor)
+    if (ordered && entry.position.count < latest) problems.push(`out of order: ${cursor} was delivered late`)
+    latest = entry.position.count
+    leases.set(ref, { cursor, consumer, action: 'extend', renewedAt: now })
+  }
+
+  for (const { method, args, result, now } of steps) {
+    if (!result) continue
+    if (method === 'groups.pull')
+      for (const each of result.deliveries ?? []) deliver(each, args[1].consumer, now)
+    if (method === 'groups.settle') {
+      for (const [index, { ref, action }] of args[1].entries())
+        if (!result.stale.includes(index)) Object.assign(leases.get(ref), { action, renewedAt: now })
+    }
+    if (method === 'groups.leave') {
+      for (const lease of leases.values())
+        if (lease.consumer === args[1] && lease.action === 'extend') lease.action = 'release'
+    }
+  }
+  // A last attempt that expired is not delivered again.
+  const unjudged = [...leases.values()].filter(({ action }) => action === 'extend')
+  return { problems, interrupted: [...interrupted, ...unjudged.map(({ cursor }) => cursor)] }
+}
