@@ -106,7 +106,7 @@ export class Backlog {
   }
 
   /** The channel's jobs, and then the redriven. */
-  *after(ref = 'c0-0'): Generator<Job> {
+  *after(ref = 'c0-0'): Generator<Job, void> {
     const [ms = 0, seq = 0] = ref.slice(1).split('-').map(Number)
     if (ref.startsWith('r')) return yield* this.#fromRedrive.after(ms)
     yield* this.#fromChannel.after(this.#log.countAt({ ...originOf(this.position.epoch), ms, seq }))

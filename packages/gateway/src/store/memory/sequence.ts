@@ -34,7 +34,7 @@ export class Sequence<T> {
     while (this.size > 0 && !this.#items.has(this.#keys[this.#start]!)) this.#start++
   }
 
-  *after(key: number): Generator<T> {
+  *after(key: number): Generator<T, void> {
     const keys = this.#keys
     for (let at = bisect(this.#start, keys.length, (index) => keys[index]! > key); at < keys.length; at++) {
       const item = this.get(keys[at]!)
