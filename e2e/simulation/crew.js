@@ -25,7 +25,8 @@ export class Crew {
     this.#policy = {
       ordered: world.pick(false, false, true),
       maxAttempts: world.pick(1, 2, 4),
-      ackTimeoutMs: world.pick(300, 600),
+      // The sweeps that short leases bring would hide a missed wake-up.
+      ackTimeoutMs: world.pick(300, world.faultless ? 120_000 : 600),
       backoffMs: world.pick([0], [10, 100]),
       claimBatch: world.pick(1, 100),
     }

@@ -63,11 +63,11 @@ export class Groups {
     group: Group,
     start: Start,
     policy: Partial<GroupPolicy> = {},
-  ): Promise<{ created: boolean; gap: Gap | null }> {
+  ): Promise<{ created: boolean; position: Position; gap: Gap | null }> {
     const wanted = await this.#locate(group, start)
     const { created, position } = await this.store.create(group, { ...DEFAULT_POLICY, ...policy }, wanted)
     const broken = created && breakBetween(wanted, position)
-    return { created, gap: broken ? toGap(group.channel.name, broken) : null }
+    return { created, position, gap: broken ? toGap(group.channel.name, broken) : null }
   }
 
   /** If `signal` aborts, nobody will read the answer, so whatever was leased for it is handed back. */
@@ -85,6 +85,8 @@ export class Groups {
         if (known && pulled.missing === 'deleted') throw noSuchGroup(group)
         const made = await this.create(group, known ? 'earliest' : start, policy)
         gap = known ? reset(channel, originOf(pulled.epoch)) : made.gap
+        // From here on a wipe is a gap, even one that comes before the first answer.
+        known ??= made.position
         return look(waitMs)
       }
       if (known && known.epoch !== pulled.position.epoch)
