@@ -37,4 +37,5 @@ save()
 
 -- Deleted messages just after the start are stepped over, and are no gap.
 local deleted = redis.call('ZCOUNT', links, '(' .. int(start.count), int(count))
-return finish({ created = true, position = position(), unbroken = deleted > 0 and start.count + deleted == count })
+local unbroken = start == request.start and deleted > 0 and start.count + deleted == count
+return finish({ created = true, position = position(), unbroken = unbroken })
