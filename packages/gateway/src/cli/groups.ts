@@ -101,6 +101,8 @@ async function run(
   async function count(done: string, path: string, method: string, body?: string) {
     const reply = await remote.request<{ count: number }>(path, 'count', { method, body })
     await show(reply, `${done} ${reply.count} dead ${reply.count === 1 ? 'letter' : 'letters'}.`)
+    if (reply.count < new Set(values).size)
+      throw new CommandError('Some of those IDs name no dead letter. List them with "dead".')
   }
 
   if (channel === undefined) return list('/v1/channels', 'channels', CHANNELS)
@@ -133,8 +135,9 @@ async function run(
       return count('Discarded', flags.all ? `${path}/dead` : `${path}/dead?${query}`, 'DELETE')
     }
     case 'create':
+      return showGroup(`${path}?ifMissing=true`, 'PUT', JSON.stringify(parsePolicy(values)))
     case 'set':
-      return showGroup(path, action === 'create' ? 'PUT' : 'PATCH', JSON.stringify(parsePolicy(values)))
+      return showGroup(path, 'PATCH', JSON.stringify(parsePolicy(values)))
     case 'delete':
       await remote.request(path, null, { method: 'DELETE' })
       return show({ deleted: true }, `Deleted the group ${printable(group)}.`)

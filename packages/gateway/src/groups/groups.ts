@@ -79,8 +79,10 @@ export class Groups {
     let gap: Gap | null = null
     if (ack.length > 0) await this.acknowledge(group, ack)
 
+    let again = false
     const look = async (waitMs: number): Promise<Pulled & { news: boolean }> => {
-      const pulled = await this.store.pull(group, { consumer, max, waitMs })
+      const pulled = await this.store.pull(group, { consumer, max, waitMs, again })
+      again = !('missing' in pulled)
       if ('missing' in pulled) {
         if (known && pulled.missing === 'deleted') throw noSuchGroup(group)
         const made = await this.create(group, known ? 'earliest' : start, policy)
@@ -91,8 +93,9 @@ export class Groups {
       }
       if (known && known.epoch !== pulled.position.epoch)
         gap = reset(channel, originOf(pulled.position.epoch))
+      else if (known && known.count > pulled.position.count) gap = reset(channel, pulled.position)
       known = pulled.position
-      return { ...pulled, news: gap !== null || pulled.deliveries.length > 0 }
+      return { ...pulled, news: gap !== null || pulled.gone === true || pulled.deliveries.length > 0 }
     }
     const { position, deliveries, ackTimeoutMs } = await this.#dispatcher.until(
       group,

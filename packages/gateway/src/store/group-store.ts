@@ -41,6 +41,8 @@ export interface Pull {
   max: number
   /** How long the consumer may now be silent because it is waiting. */
   waitMs: number
+  /** This pull has looked before. If its consumer has left since, it gets nothing, and is not listed again. */
+  again?: boolean
 }
 
 export interface Pulled {
@@ -48,6 +50,8 @@ export interface Pulled {
   position: Position
   ackTimeoutMs: number
   deliveries: { entry: MessageEntry; ref: string; attempt: number }[]
+  /** The consumer has left, so its wait is over. */
+  gone?: true
   /** There is nothing more for any consumer just now, as opposed to nothing for this one. */
   idle: boolean
   /** When time alone may bring something: a retry falls due, or held messages are swept. */

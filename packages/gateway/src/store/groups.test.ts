@@ -210,6 +210,24 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
       .toMatchObject([{ entry: { payload: '2' } }])
   })
 
+  test('goes on feeding a consumer whose long job keeps it from taking a suspect', async () => {
+    const group = await join({ ackTimeoutMs: 1000, maxAttempts: 2 })
+    await append(store, channel, ['1', '2'])
+    await group.pull('dead', 1)
+    const long = await group.pull('busy', 1)
+    const work = async () => (await group.extend(long), shown(await group.pull('busy')))
+    await expect.poll(async () => (await work(), (await group.info()).errors), SOON).toBe(1)
+    await append(store, channel, ['3'])
+    await expect.poll(work, SOON).toEqual(['3#1'])
+  })
+
+  test('gives nothing to a waiting pull whose consumer has left', async () => {
+    const group = await join()
+    await append(store, channel, ['1'])
+    const pulled = await store.groups.pull(group.group, { consumer: 'a', max: 1, waitMs: 0, again: true })
+    expect(pulled).toMatchObject({ gone: true, deliveries: [] })
+  })
+
   test('hands messages back without costing an attempt, even while retries are paused', async () => {
     const group = await join({ retriesPaused: true })
     await append(store, channel, ['1', '2'])

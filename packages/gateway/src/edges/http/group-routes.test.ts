@@ -101,3 +101,17 @@ test('a message wakes one of many waiting pulls, not each of them', async () => 
   await gateway.close()
   expect((await Promise.all(pulls)).flatMap(({ messages }) => messages)).toHaveLength(1)
 })
+
+test('a pull that still waits when its consumer leaves ends, and takes nothing more', async () => {
+  const { post, get } = await start()
+  const waiting = post(`${GROUP}/pull`, body({ consumer: 'a', wait: 60 }))
+  await expect.poll(async () => (await get(GROUP)).consumers?.length, { timeout: 10_000 }).toBe(1)
+  await post(`${GROUP}/release`, body({ consumer: 'a' }))
+  expect([(await waiting).messages, (await get(GROUP)).consumers]).toEqual([[], []])
+})
+
+test('creating a group only if it is missing keeps its policy', async () => {
+  const { call } = await start()
+  await call('PUT', GROUP, body({ ordered: true }))
+  expect((await call('PUT', `${GROUP}?ifMissing=true`)).policy.ordered).toBe(true)
+})

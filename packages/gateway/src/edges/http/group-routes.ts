@@ -38,7 +38,10 @@ const failureSchema = strictObject({
 const nackSchema = strictObject({ failures: z.array(failureSchema).max(MAX_BATCH) })
 const releaseSchema = strictObject({ consumer: nameSchema })
 const redriveSchema = strictObject({ ids: deadIds.optional() })
-const createQuerySchema = z.object({ from: z.string().default('earliest') })
+const createQuerySchema = z.object({
+  from: z.string().default('earliest'),
+  ifMissing: z.stringbool().default(false),
+})
 /** Strict, because a mistyped `id` would otherwise discard them all. */
 const discardQuerySchema = strictObject({ id: z.union([deadId.transform((id) => [id]), deadIds]).optional() })
 const pendingQuerySchema = listQuerySchema(/^[a-z]\d{1,15}-\d{1,15}$/)
@@ -79,9 +82,12 @@ export function groupRoutes(app: FastifyInstance, { groups }: HttpContext): void
     const { caller, params, query } = request
     const group = open(request, may(caller, 'consume', params.channel) ? 'consume' : 'manage')
     const policy = check(policySchema, jsonOf(request), 'policy')
-    const start = parseStart(params.channel, check(createQuerySchema, query, 'query').from)
+    const { from, ifMissing } = check(createQuerySchema, query, 'query')
+    const start = parseStart(params.channel, from)
     const { created, gap } = await groups.create(group, start, policy)
-    if (!created) await groups.store.configure(open(request, 'manage'), { ...DEFAULT_POLICY, ...policy })
+    // Seeing a group that was already there takes more than `consume`.
+    if (!created) authorize(caller, ifMissing ? 'inspect' : 'manage', params.channel)
+    if (!created && !ifMissing) await groups.store.configure(group, { ...DEFAULT_POLICY, ...policy })
     return { ...(await groups.describe(group)), gap }
   })
   app.patch<GroupRoute>(GROUP, async (request) => {

@@ -51,7 +51,7 @@ export class GroupState {
   errors = 0
   sweepAt = 0
   /** The consumer that is given nothing until it is empty, and can take a suspect. */
-  drainer: { name: string; until: number } | undefined
+  drainer: { name: string; until: number; ms: number } | undefined
   /** Something has changed that may give a waiting consumer work, and the feed has yet to say so. */
   wakes = false
   readonly #channel: MemoryChannel

@@ -86,6 +86,17 @@ export class MemoryGroups implements GroupStore {
     return this.#change(group, (state, now) => {
       if (now >= state.sweepAt) state.sweep(request.consumer, now)
       let consumer = state.consumers.get(request.consumer)
+      if (!consumer && request.again) {
+        const { ackTimeoutMs } = state.policy
+        return {
+          position: state.backlog.position,
+          ackTimeoutMs,
+          deliveries: [],
+          gone: true,
+          idle: false,
+          wakeInMs: undefined,
+        }
+      }
       if (!consumer) {
         if (state.consumers.size >= MAX_CONSUMERS_PER_GROUP) throw tooManyConsumers(group)
         consumer = new Consumer(request.consumer)

@@ -32,11 +32,7 @@ export function pull(group: GroupState, consumer: Consumer, { max, waitMs }: Pul
       room = 0
       return
     }
-    // A suspect runs alone, so one consumer at a time is given nothing until it has finished what it holds.
-    const { drainer } = group
-    if (deliveries.length > 0 || (drainer && drainer.name !== consumer.name && drainer.until >= now)) return
-    group.drainer = { name: consumer.name, until: now + policy.ackTimeoutMs }
-    room = 0
+    if (deliveries.length === 0 && mustDrain(group, consumer, now)) room = 0
   }
 
   retries.advance(now)
@@ -66,4 +62,16 @@ export function pull(group: GroupState, consumer: Consumer, { max, waitMs }: Pul
     idle: (policy.ordered && group.leased > 0) || (room > 0 && !someDue),
     wakeInMs: wakeAt < Infinity ? wakeAt - now : undefined,
   }
+}
+
+/**
+ * A suspect runs alone, so one consumer at a time is given nothing while it finishes what it holds. A long handler
+ * must not stall it for good: a drain that does not succeed is followed by as long a pause, and one twice as long.
+ */
+function mustDrain(group: GroupState, { name }: Consumer, now: number): boolean {
+  if (!group.drainer || now >= group.drainer.until + group.drainer.ms) {
+    const ms = group.drainer ? 2 * group.drainer.ms : group.policy.ackTimeoutMs
+    group.drainer = { name, until: now + ms, ms }
+  }
+  return group.drainer.name === name && now < group.drainer.until
 }

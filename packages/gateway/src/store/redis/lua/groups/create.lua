@@ -3,10 +3,6 @@
 -- request  policy, start { epoch, id, count, tag }, maxGroups
 -- Returns  { created, position }, or { refused }
 
-local function position()
-  return string.format('%s %s %d %s', state.epoch, state.id, state.count, state.tag)
-end
-
 if exists then return finish({ created = false, position = position() }) end
 
 head = open_head()

@@ -48,6 +48,10 @@ local function finish(summary)
   return reply
 end
 
+local function position()
+  return string.format('%s %s %d %s', state.epoch, state.id, state.count, state.tag)
+end
+
 local function find_consumer(name)
   consumers[name] = consumers[name] or decode(redis.call('HGET', consumers_key, name))
   return consumers[name]

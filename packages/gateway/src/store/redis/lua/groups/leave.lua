@@ -8,7 +8,7 @@ if not exists then return 'missing' end
 local leases = leases_of(request.consumer, 0, holdings()[request.consumer] or 0)
 for _, lease in ipairs(leases) do hand_back(lease) end
 forget_consumer(request.consumer)
-if state.drainer == request.consumer then state.drainer, state.drainsUntil = nil, nil end
+if state.drain and state.drain.consumer == request.consumer then state.drain = nil end
 save()
 wake()
 return finish({ count = #leases })

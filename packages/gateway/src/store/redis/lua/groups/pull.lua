@@ -1,6 +1,6 @@
 -- Takes back overdue messages, and then leases messages to one consumer.
 --
--- request  consumer, max, waitMs, maxConsumers
+-- request  consumer, max, waitMs, again, maxConsumers
 -- Returns  { position, ackTimeoutMs, idle, wakeInMs } with "ref attempt" as facts; or { missing, epoch }; or { refused }
 
 if not exists then
@@ -37,6 +37,10 @@ end
 if now >= state.sweepAt then sweep() end
 
 if not find_consumer(name) then
+  if request.again then
+    save()
+    return finish({ position = position(), ackTimeoutMs = policy.ackTimeoutMs, idle = false, gone = true })
+  end
   if redis.call('HLEN', consumers_key) >= request.maxConsumers then
     save()
     return finish({ refused = true })
@@ -56,13 +60,22 @@ local function deliver(ref, attempt, entry)
   room = reply_bytes < MAX_REPLY_BYTES and room - 1 or 0
 end
 
+-- A suspect runs alone, so one consumer at a time is given nothing while it finishes what it holds. A long handler
+-- must not stall it for good: a drain that does not succeed is followed by as long a pause, and one twice as long.
+local function must_drain()
+  local drain = state.drain
+  if not drain or now >= drain.ends + drain.ms then
+    local ms = drain and 2 * drain.ms or policy.ackTimeoutMs
+    drain = { consumer = name, ends = now + ms, ms = ms }
+    state.drain = drain
+  end
+  return drain.consumer == name and now < drain.ends
+end
+
 local function retry(ref)
   local note = read_note(ref)
   if note.suspect and mine + taken > 0 then
-    -- A suspect runs alone, so one consumer at a time is given nothing until it has finished what it holds.
-    if taken == 0 and (state.drainer == name or (state.drainsUntil or 0) < now) then
-      state.drainer, state.drainsUntil, room = name, now + policy.ackTimeoutMs, 0
-    end
+    if taken == 0 and must_drain() then room = 0 end
     return
   end
   local key, id = locate(ref)
@@ -74,7 +87,7 @@ local function retry(ref)
   if not entry then return acknowledge(ref) end
   write_note(ref, { error = note.error, suspect = note.suspect })
   deliver(ref, attempt, entry)
-  if note.suspect then me.alone, room, state.drainer, state.drainsUntil = true, 0, nil, nil end
+  if note.suspect then me.alone, room, state.drain = true, 0, nil end
 end
 
 local function take_new(letter, largest)
@@ -126,7 +139,7 @@ if parked > 0 then
   if soonest and not policy.retriesPaused then wake_at = math.min(wake_at or math.huge, tonumber(soonest)) end
 end
 return finish({
-  position = string.format('%s %s %d %s', state.epoch, state.id, state.count, state.tag),
+  position = position(),
   ackTimeoutMs = policy.ackTimeoutMs,
   idle = (policy.ordered and leased + taken > 0) or (room > 0 and not some_due),
   wakeInMs = wake_at and wake_at - now,

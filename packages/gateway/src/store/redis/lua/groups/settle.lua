@@ -19,7 +19,7 @@ for index, verdict in ipairs(request.verdicts) do
     if verdict.action == 'ack' then
       acknowledge(verdict.ref)
       state.processed, consumer.processed = state.processed + 1, consumer.processed + 1
-      frees_work = frees_work or policy.ordered or consumer.alone or state.drainer == verdict.consumer
+      frees_work = frees_work or policy.ordered or consumer.alone
     elseif verdict.action == 'extend' then
       write_note(verdict.ref, note_of(verdict))
       redis.call('XCLAIM', key, group, owner, 0, id, 'JUSTID')
@@ -33,5 +33,5 @@ end
 save()
 delete_doomed()
 -- A suspect that is due waits for any consumer to hold nothing.
-if frees_work or state.drainer then wake() end
+if frees_work or state.drain then wake() end
 return finish({ stale = table.concat(stale, ','), ackTimeoutMs = policy.ackTimeoutMs })
