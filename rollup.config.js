@@ -9,7 +9,7 @@ import { dts } from 'rollup-plugin-dts'
 
 const PACKAGES = [
   { name: 'protocol', entries: ['index'] },
-  { name: 'client', entries: ['index', 'worker'], browser: true },
+  { name: 'client', entries: ['index', 'worker', 'react', 'testing'], browser: true },
   // jose has no CommonJS build, and Node before 20.19 cannot require() an ES module.
   { name: 'gateway', entries: ['index'], commands: ['cli'], inlineInCommonJs: ['jose'] },
 ]
@@ -31,6 +31,8 @@ const output = (dir, format, extension) => ({
   hoistTransitiveImports: false,
   minifyInternalExports: false,
   interop: 'auto',
+  // Rollup drops directives, and React's server components need this one at the top of the file.
+  banner: ({ isEntry, name }) => (isEntry && name === 'react' ? "'use client';" : ''),
 })
 
 const workspace = (extension) => ({
@@ -82,6 +84,7 @@ const typesBanner = ({ moduleIds }) =>
 /** An import that cannot be resolved is only a warning to Rollup, and a crash to a user. */
 function onwarn(warning, warn) {
   if (warning.code === 'UNRESOLVED_IMPORT') throw new Error(warning.message)
+  if (warning.code === 'MODULE_LEVEL_DIRECTIVE') return
   if (!warning.ids?.every((id) => id.includes('node_modules'))) warn(warning)
 }
 
