@@ -73,7 +73,10 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
     catalog: store.catalog,
     limits,
     logger,
+    runtime,
+    sessions,
     publishRate,
+    subscribeRate,
     unready,
   })
   const replies = new Pending<ServerResponse>()

@@ -54,9 +54,12 @@ export class Auth {
     if (this.#origins) assertOrigin(request, this.#origins)
   }
 
+  isApiKey(token: string): boolean {
+    return this.#apiKey !== undefined && timingSafeEqual(digest(token), this.#apiKey)
+  }
+
   async identify(request: IncomingMessage, token: string | undefined): Promise<Caller> {
-    if (this.open || (token && this.#apiKey && timingSafeEqual(digest(token), this.#apiKey)))
-      return FULL_ACCESS
+    if (this.open || (token && this.isApiKey(token))) return FULL_ACCESS
     let refusal = new TidewireError(
       'unauthorized',
       token ? 'The token was refused.' : 'The request has no credentials.',

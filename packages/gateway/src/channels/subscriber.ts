@@ -20,6 +20,8 @@ export interface Sink {
   /** Returns the credit that the batch took. */
   messages(batch: Batch): number
   gap(gap: Gap): void
+  /** Nothing more is known to be waiting. */
+  caughtUp?(): void
   ended(cursor: Cursor): void
   failed(error: TidewireError): void
 }
@@ -97,13 +99,14 @@ export class Subscriber implements Follower {
   advance(): void {
     const reader = this.#reader
     while (this.#position && !this.#busy && !this.#closed) {
-      if (samePosition(this.#position, reader.head!)) return reader.ended ? this.#end() : undefined
+      if (samePosition(this.#position, reader.head!))
+        return reader.ended ? this.#end() : this.#sink.caughtUp?.()
       if (this.#credit <= 0) return
       if (!this.#outlet.hasRoom) return this.#outlet.wait(this)
       const batch = reader.window.batchAfter(this.#position)
       if (batch) this.#send(batch)
-      else if (this.#completeAt !== reader.version && this.#outlet.beginReplay(this))
-        void this.#replay(this.#position)
+      else if (this.#completeAt === reader.version) return this.#sink.caughtUp?.()
+      else if (this.#outlet.beginReplay(this)) void this.#replay(this.#position)
       else return
     }
   }

@@ -19,7 +19,7 @@ export function messageJson(channel: string, entry: MessageEntry): string {
   return `{"channel":${JSON.stringify(channel)},"cursor":"${cursor}","data":${dataJson(payload)},"timestamp":${position.ms}${extraJson(entry)}}`
 }
 
-export function pageJson({ channel, messages, ...rest }: StoredPage): string {
+export function pageJson({ channel, messages, ...rest }: StoredPage & { start?: string }): string {
   return `{"messages":[${messages.map((entry) => messageJson(channel, entry)).join(',')}],${JSON.stringify(rest).slice(1)}`
 }
 

@@ -1,7 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { TidewireError } from '@tidewire/protocol'
 import type { Caller } from '../auth/grants.js'
-import type { Session } from './socket/session.js'
+
+/** A WebSocket's session, a long poll or an event stream. */
+export interface Connection {
+  readonly transport: 'websocket' | 'poll' | 'sse'
+  readonly caller: Caller
+  close(error?: TidewireError): void
+}
 
 const DRAIN_STEP_MS = 50
 /** However few clients there are, a drain moves this many in a step. */
@@ -15,7 +21,7 @@ const disconnected = () =>
 
 /** The connections of one gateway, whatever their transport: who may join, and who must leave. */
 export class Sessions {
-  readonly #open = new Set<Session>()
+  readonly #open = new Set<Connection>()
   /** For each caller that is being identified, the users that were disconnected meanwhile. */
   readonly #joining = new Set<Set<string | undefined>>()
   readonly #maxConnections: number
@@ -48,11 +54,11 @@ export class Sessions {
     return new TidewireError('limit_exceeded', message, { retryable: true })
   }
 
-  add(session: Session): void {
+  add(session: Connection): void {
     this.#open.add(session)
   }
 
-  delete(session: Session): void {
+  delete(session: Connection): void {
     this.#open.delete(session)
   }
 

@@ -1,3 +1,4 @@
+import type { Runtime } from '@tidewire/protocol/internal'
 import type { Auth } from '../../auth/auth.js'
 import type { Caller } from '../../auth/grants.js'
 import type { Channels } from '../../channels/channels.js'
@@ -6,6 +7,7 @@ import type { Logger } from '../../logger.js'
 import type { Limits } from '../../options.js'
 import type { Catalog } from '../../store/group-store.js'
 import type { Rate } from '../rates.js'
+import type { Sessions } from '../sessions.js'
 
 export interface HttpContext {
   auth: Auth
@@ -14,7 +16,10 @@ export interface HttpContext {
   catalog: Catalog
   limits: Limits
   logger: Logger
+  runtime: Runtime
+  sessions: Sessions
   publishRate: Rate
+  subscribeRate: Rate
   /** Why the gateway should get no traffic just now, if it should not. */
   unready(): string | undefined
 }
@@ -24,6 +29,9 @@ export interface ChannelRoute {
 }
 
 declare module 'fastify' {
+  interface FastifyContextConfig {
+    tokenInQuery?: boolean
+  }
   interface FastifyRequest {
     /** Set on every route that needs credentials, before its body is read. */
     caller: Caller

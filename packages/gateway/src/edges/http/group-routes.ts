@@ -7,6 +7,7 @@ import { DEFAULT_POLICY, nameSchema, policySchema } from '../../groups/policy.js
 import { listJson } from '../json.js'
 import { jsonOf, signalOf } from './body.js'
 import type { HttpContext } from './context.js'
+import { waitMsOf } from './follow.js'
 import { fromSchema, listQuerySchema, waitSchema } from './queries.js'
 
 interface GroupRoute {
@@ -56,8 +57,7 @@ export function groupRoutes(app: FastifyInstance, { groups }: HttpContext): void
   app.post<GroupRoute>(`${GROUP}/pull`, async (request, reply) => {
     const group = open(request, 'consume')
     const pull = check(pullSchema, jsonOf(request), 'pull')
-    // The wait ends with the credentials.
-    const wait = Math.min(pull.wait ?? 0, ((request.caller.expiresAt ?? Infinity) - Date.now()) / 1000)
+    const wait = waitMsOf(request, pull.wait) / 1000
     const { messages, ...rest } = await groups.pull(group, { ...pull, wait }, signalOf(reply))
     return reply.type('application/json').send(listJson(group.channel.name, messages, rest))
   })

@@ -1,15 +1,26 @@
 import cors from '@fastify/cors'
 import { TidewireError } from '@tidewire/protocol'
 import { quote } from '@tidewire/protocol/internal'
-import fastify, { type FastifyInstance } from 'fastify'
+import fastify, { type FastifyInstance, type FastifyRequest } from 'fastify'
+import type { Auth } from '../../auth/auth.js'
 import { catalogRoutes } from './catalog-routes.js'
 import type { HttpContext } from './context.js'
 import { createErrorHandler, sendError } from './errors.js'
+import { eventRoutes } from './event-routes.js'
 import { groupRoutes } from './group-routes.js'
 import { publishRoutes } from './publish-routes.js'
 import { readRoutes } from './read-routes.js'
 
-const bearerToken = (header: string | undefined) => header && /^Bearer +(.+)$/i.exec(header)?.[1]
+function tokenOf({ headers, query, routeOptions }: FastifyRequest, auth: Auth): string | undefined {
+  if (headers.authorization) return /^Bearer +(.+)$/i.exec(headers.authorization)?.[1]
+  const { token } = query as { token?: unknown }
+  if (typeof token !== 'string' || !routeOptions.config.tokenInQuery) return undefined
+  if (!auth.isApiKey(token)) return token
+  throw new TidewireError(
+    'unauthorized',
+    'An API key cannot go in a URL, which proxies log. Pass a JWT, or use the header.',
+  )
+}
 
 /** The HTTP routes, on no server: `mount.ts` hands requests to `app.routing`. */
 export async function createHttpEdge(context: HttpContext): Promise<FastifyInstance> {
@@ -51,10 +62,11 @@ export async function createHttpEdge(context: HttpContext): Promise<FastifyInsta
     guarded.addHook('onRequest', async (request, reply) => {
       reply.header('cache-control', 'no-store')
       auth.assertSource(request.raw)
-      request.caller = await auth.identify(request.raw, bearerToken(request.headers.authorization))
+      request.caller = await auth.identify(request.raw, tokenOf(request, auth))
     })
     publishRoutes(guarded, context)
     readRoutes(guarded, context)
+    eventRoutes(guarded, context)
     groupRoutes(guarded, context)
     catalogRoutes(guarded, context)
   })

@@ -1,31 +1,96 @@
-import type { FastifyInstance } from 'fastify'
+import { LIMITS, TidewireError } from '@tidewire/protocol'
+import type { FastifyInstance, FastifyReply } from 'fastify'
 import { z } from 'zod'
 import { authorize } from '../../auth/grants.js'
-import { check } from '../../explain.js'
+import type { StoredPage } from '../../channels/history.js'
+import { check, strictObject } from '../../explain.js'
 import { pageJson } from '../json.js'
+import { jsonOf } from './body.js'
 import type { ChannelRoute, HttpContext } from './context.js'
-import { wholeNumber } from './queries.js'
+import { hold, opener, waitMsOf } from './follow.js'
+import { Poll, type PollEntry, type PollResult } from './poll.js'
+import { fromSchema, waitSchema, wholeNumber } from './queries.js'
 
 const pageQuerySchema = z
-  .object({ from: z.string(), before: z.string(), last: wholeNumber, limit: wholeNumber })
+  .object({
+    from: z.string(),
+    before: z.string(),
+    last: wholeNumber,
+    limit: wholeNumber,
+    wait: z.coerce.number().pipe(waitSchema),
+  })
   .partial()
   .refine(
     ({ from, last }) => from === undefined || last === undefined,
     'pass either from or last, but not both',
   )
 
-export function readRoutes(app: FastifyInstance, { channels }: HttpContext): void {
-  app.get<ChannelRoute>(
-    '/v1/channels/:channel/messages',
-    async ({ params: { channel }, query, caller }, reply) => {
-      authorize(caller, 'subscribe', channel)
-      const { from, last, before, limit } = check(pageQuerySchema, query, 'query')
-      const page = await channels.history(channel, {
-        from: last === undefined ? from : { last },
-        before,
-        limit,
-      })
+const pollSchema = strictObject({
+  subscriptions: z.array(
+    strictObject({
+      channel: z.string(),
+      from: fromSchema.optional(),
+      mustExist: z.boolean().optional(),
+      withStart: z.boolean().optional(),
+    }),
+  ),
+  wait: waitSchema.optional(),
+})
+
+const isBlank = ({ messages, gap, ended, hasMore }: StoredPage) =>
+  messages.length === 0 && !gap && !ended && !hasMore
+
+const resultJson = (result: PollResult, withStart = false) =>
+  result instanceof TidewireError
+    ? JSON.stringify({ error: result })
+    : pageJson({ ...result, start: withStart ? result.start : undefined })
+
+export function readRoutes(app: FastifyInstance, context: HttpContext): void {
+  const { channels, limits, runtime, subscribeRate } = context
+
+  function poll(
+    reply: FastifyReply,
+    entries: PollEntry[],
+    seconds: number | undefined,
+  ): Promise<PollResult[]> {
+    const connect = () => new Poll(reply.request.caller, entries, waitMsOf(reply.request, seconds), runtime)
+    return hold(context, reply, connect, ({ results }) => results)
+  }
+
+  app.get<ChannelRoute>('/v1/channels/:channel/messages', async (request, reply) => {
+    const { channel } = request.params
+    authorize(request.caller, 'subscribe', channel)
+    const { from, last, before, limit, wait } = check(pageQuerySchema, request.query, 'query')
+    const page = await channels.history(channel, {
+      from: last === undefined ? from : { last },
+      before,
+      limit,
+    })
+    if (!wait || before !== undefined || !isBlank(page))
       return reply.type('application/json').send(pageJson(page))
-    },
-  )
+
+    const open = opener(context, request, { channel, from: page.cursor })
+    const [result] = await poll(reply, [{ channel, limit: limit ?? LIMITS.page, open }], wait)
+    if (result instanceof TidewireError) throw result
+    return reply.type('application/json').send(resultJson(result!))
+  })
+
+  app.post('/v1/poll', async (request, reply) => {
+    const { subscriptions, wait } = check(pollSchema, jsonOf(request), 'poll')
+    if (subscriptions.length > limits.maxSubscriptionsPerConnection) {
+      const message = `A poll may have ${limits.maxSubscriptionsPerConnection} subscriptions (limits.maxSubscriptionsPerConnection), but has ${subscriptions.length}.`
+      throw new TidewireError('limit_exceeded', message)
+    }
+    // It carries on subscriptions rather than making them, so it counts once.
+    subscribeRate.take(request.caller, request.ip)
+    const entries = subscriptions.map((each) => ({
+      channel: each.channel,
+      limit: LIMITS.page,
+      open: opener(context, request, each),
+    }))
+    const results = (await poll(reply, entries, wait)).map((result, index) =>
+      resultJson(result, subscriptions[index]!.withStart),
+    )
+    return reply.type('application/json').send(`{"results":[${results.join(',')}]}`)
+  })
 }

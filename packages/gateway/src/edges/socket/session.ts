@@ -50,6 +50,7 @@ const MAX_PENDING_TOKENS = 8
 
 /** One authenticated connection: turns its frames into subscribers. */
 export class Session extends Outlet {
+  readonly transport = 'websocket'
   caller!: Caller
   readonly #link: Link
   readonly #context: SessionContext

@@ -1,0 +1,78 @@
+import type { OutgoingHttpHeaders } from 'node:http'
+import { TidewireError } from '@tidewire/protocol'
+import type { FastifyInstance } from 'fastify'
+import { z } from 'zod'
+import { check } from '../../explain.js'
+import type { HttpContext } from './context.js'
+import { ENDED, EventStream, failureEvent, STREAM_HEADERS } from './event-stream.js'
+import { hold, opener } from './follow.js'
+import { wholeNumber } from './queries.js'
+
+const MAX_CHANNELS = 50
+
+const repeated = z.union([z.string().transform((text) => [text]), z.array(z.string())], 'is missing')
+
+const querySchema = z
+  .object({
+    channel: repeated.refine(
+      ({ length }) => length <= MAX_CHANNELS,
+      `may be given ${MAX_CHANNELS} times at most`,
+    ),
+    from: repeated.optional(),
+    last: wholeNumber.optional(),
+    mustExist: z.stringbool().optional(),
+  })
+  .refine(
+    ({ from, last }) => from === undefined || last === undefined,
+    'pass either from or last, but not both',
+  )
+  .refine(
+    ({ channel, from }) => !from || from.length === 1 || from.length === channel.length,
+    'pass one from for all channels, or one for each',
+  )
+
+export function eventRoutes(app: FastifyInstance, context: HttpContext): void {
+  app.get(
+    '/v1/events',
+    {
+      exposeHeadRoute: false,
+      // EventSource cannot send headers.
+      config: { tokenInQuery: true },
+      // It also gives up for good on any status but 200, so a passing failure is sent as a stream that ends.
+      errorHandler(error, _, reply) {
+        if (!(error instanceof TidewireError && error.retryable)) throw error
+        reply.code(200).headers(STREAM_HEADERS).send(failureEvent(error))
+      },
+    },
+    async (request, reply) => {
+      const {
+        channel: channels,
+        from = ['latest'],
+        last,
+        mustExist,
+      } = check(querySchema, request.query, 'query')
+      const resumed = request.headers['last-event-id']
+        ? String(request.headers['last-event-id']).split('.')
+        : undefined
+      if (resumed && resumed.length !== channels.length) {
+        const message = `Last-Event-ID has ${resumed.length} cursors, for ${channels.length} channels. Send the ID of an event of this very stream.`
+        throw new TidewireError('invalid_cursor', message)
+      }
+      if (resumed?.every((cursor) => cursor.endsWith(ENDED))) return reply.code(204).send()
+      context.subscribeRate.take(request.caller, request.ip, channels.length)
+
+      const entries = channels.map((channel, index) => {
+        const cursor = resumed?.[index]
+        const start = cursor ?? (last === undefined ? (from[index] ?? from[0]) : { last })
+        const open = opener(context, request, { channel, from: start, mustExist: mustExist && !resumed })
+        return { channel, ended: cursor?.endsWith(ENDED) ? cursor : undefined, open }
+      })
+      const sendHeaders = () =>
+        void reply
+          .hijack()
+          .raw.writeHead(200, { ...(reply.getHeaders() as OutgoingHttpHeaders), ...STREAM_HEADERS })
+      const connect = () => new EventStream(request.caller, entries, reply.raw, sendHeaders, context.runtime)
+      return hold(context, reply, connect, ({ closed }) => closed)
+    },
+  )
+}

@@ -1,0 +1,179 @@
+import type { ServerResponse } from 'node:http'
+import { TidewireError, type Cursor, type Gap } from '@tidewire/protocol'
+import { encodeCursor, type Runtime } from '@tidewire/protocol/internal'
+import type { Caller } from '../../auth/grants.js'
+import type { Batch } from '../../channels/batch.js'
+import { Outlet } from '../../channels/outlet.js'
+import type { Sink, Subscriber } from '../../channels/subscriber.js'
+import { messageJson } from '../json.js'
+import type { Connection } from '../sessions.js'
+
+const HEARTBEAT_MS = 15_000
+const START_TIMEOUT_MS = 5000
+const FULL_BYTES = 65_536
+
+/** An event's ID is each channel's cursor, joined by dots. This follows the cursor of a channel that has ended. */
+export const ENDED = '~'
+
+export const STREAM_HEADERS = {
+  'content-type': 'text/event-stream; charset=utf-8',
+  // Proxies and compression must not hold events back.
+  'cache-control': 'no-store, no-transform',
+  'x-accel-buffering': 'no',
+}
+
+export const failureEvent = (error: TidewireError): string =>
+  `retry: 1000\nevent: failure\ndata: ${JSON.stringify(error)}\n\n`
+
+const encoded = new WeakMap<Batch, [cursor: Cursor, rest: string][]>()
+
+/** All of a batch's events but their IDs, made once for every stream. In JSON a line break can only be white space. */
+function eventsOf(batch: Batch): [cursor: Cursor, rest: string][] {
+  const { channel, messages } = batch
+  let events = encoded.get(batch)
+  if (!events) {
+    events = messages.map((entry) => [
+      encodeCursor(channel, entry.position),
+      `\nevent: message\ndata: ${messageJson(channel, entry).replaceAll(/[\r\n]/g, ' ')}\n\n`,
+    ])
+    encoded.set(batch, events)
+  }
+  return events
+}
+
+export interface StreamEntry {
+  channel: string
+  /** Its part of the last event's ID, if that says that it has ended. */
+  ended?: string
+  open(outlet: Outlet, sink: Sink): Subscriber
+}
+
+/** Server-sent events for some channels. Nothing is sent until every start is fixed, so each ID can resume them all. */
+export class EventStream extends Outlet implements Connection {
+  readonly transport = 'sse'
+  readonly caller: Caller
+  /** Rejects, with nothing sent, if the stream cannot start. */
+  readonly closed: Promise<void>
+  readonly #response: ServerResponse
+  readonly #runtime: Runtime
+  readonly #sendHeaders: () => void
+  readonly #channels: string[]
+  readonly #cursors: (string | undefined)[]
+  readonly #subscribers: Subscriber[] = []
+  /** Ends that came before the stream opened. */
+  readonly #early: (() => void)[] = []
+  readonly #cancelExpiry: (() => void) | undefined
+  #cancelTimer: () => void
+  #settle!: (error?: TidewireError) => void
+  #state: 'starting' | 'open' | 'closed' = 'starting'
+
+  constructor(
+    caller: Caller,
+    entries: StreamEntry[],
+    response: ServerResponse,
+    sendHeaders: () => void,
+    runtime: Runtime,
+  ) {
+    super()
+    this.caller = caller
+    this.#response = response
+    this.#sendHeaders = sendHeaders
+    this.#runtime = runtime
+    this.#channels = entries.map(({ channel }) => channel)
+    this.#cursors = entries.map(({ ended }) => ended)
+    this.closed = new Promise(
+      (resolve, reject) => (this.#settle = (error) => (error ? reject(error) : resolve())),
+    )
+    this.#cancelTimer = runtime.after(START_TIMEOUT_MS, () =>
+      this.close(new TidewireError('unavailable', 'The channels cannot be read just now.')),
+    )
+    if (typeof caller.expiresAt === 'number') {
+      this.#cancelExpiry = runtime.after(caller.expiresAt - runtime.now(), () =>
+        this.close(new TidewireError('unauthorized', 'The token has expired.')),
+      )
+    }
+    response.on('drain', () => this.resume())
+    try {
+      for (const [index, entry] of entries.entries())
+        if (!entry.ended) this.#subscribers.push(entry.open(this, this.#sinkFor(index)))
+    } catch (error) {
+      this.close(error as TidewireError)
+    }
+  }
+
+  get hasRoom(): boolean {
+    return (
+      this.#state === 'open' &&
+      !(this.#response.writableNeedDrain && this.#response.writableLength >= FULL_BYTES)
+    )
+  }
+
+  close(error?: TidewireError): void {
+    const state = this.#state
+    this.#state = 'closed'
+    this.#cancelTimer()
+    this.#cancelExpiry?.()
+    for (const subscriber of this.#subscribers) subscriber.close()
+    if (state === 'open') this.#response.end(error && failureEvent(error))
+    this.#settle(state === 'starting' ? error : undefined)
+  }
+
+  #sinkFor(index: number): Sink {
+    const channel = this.#channels[index]!
+    const end = (cursor: Cursor) => {
+      this.#cursors[index] = cursor + ENDED
+      this.#send('end', { channel, cursor })
+      if (this.#cursors.every((each) => each!.endsWith(ENDED))) this.close()
+    }
+    return {
+      started: (cursor) => {
+        this.#cursors[index] = cursor
+        if (!this.#cursors.includes(undefined)) this.#open()
+      },
+      messages: (batch) => {
+        const before = ['id: ', ...this.#cursors.slice(0, index).map((cursor) => `${cursor}.`)].join('')
+        const after = this.#cursors
+          .slice(index + 1)
+          .map((cursor) => `.${cursor}`)
+          .join('')
+        const events = eventsOf(batch)
+        this.#response.write(events.map(([cursor, rest]) => before + cursor + after + rest).join(''))
+        this.#cursors[index] = events.at(-1)![0]
+        return 0
+      },
+      gap: (gap: Gap) => {
+        this.#cursors[index] = gap.cursor
+        this.#send('gap', gap)
+      },
+      ended: (cursor) =>
+        this.#state === 'starting' ? void this.#early.push(() => end(cursor)) : end(cursor),
+      failed: (error) => this.close(error),
+    }
+  }
+
+  #open(): void {
+    this.#state = 'open'
+    this.#sendHeaders()
+    this.#response.write('retry: 1000\n')
+    this.#send(
+      'ready',
+      this.#channels.map((channel, index) => ({ channel, cursor: this.#cursors[index]!.replace(ENDED, '') })),
+    )
+    this.#beat()
+    for (const end of this.#early.splice(0)) end()
+    // Not at once: the subscriber that has just started has yet to send its first page.
+    queueMicrotask(() => this.resume())
+  }
+
+  #send(event: string, data: unknown): void {
+    this.#response.write(`id: ${this.#cursors.join('.')}\nevent: ${event}\ndata: ${JSON.stringify(data)}\n\n`)
+  }
+
+  #beat(): void {
+    this.#cancelTimer()
+    this.#cancelTimer = this.#runtime.after(HEARTBEAT_MS, () => {
+      if (this.hasRoom) this.#response.write(':\n\n')
+      this.#beat()
+    })
+  }
+}
