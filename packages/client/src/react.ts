@@ -1,0 +1,8 @@
+export { TidewireProvider, type TidewireProviderProps } from './react/provider.js'
+export type {
+  GapRecovery,
+  SubscriptionState,
+  SubscriptionStatus,
+  UseSubscriptionOptions,
+} from './react/types.js'
+export { useSubscription } from './react/use-subscription.js'

@@ -1,0 +1,2 @@
+export { createTestGateway } from './testing/gateway.js'
+export type { TestGateway, TestGatewayOptions } from './testing/types.js'

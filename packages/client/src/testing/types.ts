@@ -1,0 +1,28 @@
+import type { Cursor, Published } from '@tidewire/protocol'
+import type { RequestHandler, WebSocketHandler } from 'msw'
+
+export interface TestGatewayOptions {
+  /** The address that the app's client is given, with the same default. */
+  url?: string
+}
+
+export interface TestGateway {
+  /** For msw's `setupServer` or `setupWorker`. */
+  readonly handlers: (RequestHandler | WebSocketHandler)[]
+  /** Stores a message at once. Those of one tick reach subscribers together. */
+  publish(channel: string, data: unknown, options?: { sender?: string; idempotencyKey?: string }): Published
+  /** The data of each message that the app or the test published, and that `trim` or `reset` has not removed. */
+  published<T = unknown>(channel: string): T[]
+  end(channel: string): { cursor: Cursor }
+  /** How many subscriptions are open, on `channel` or on all. */
+  subscribers(channel?: string): number
+  /** Cuts every connection. Clients come back by themselves. */
+  drop(): void
+  /** Cuts every connection, and fails new ones and all requests until `goOnline`. */
+  goOffline(): void
+  goOnline(): void
+  /** Removes all but the last `keep` messages. Whoever had not read them gets a `trimmed` gap. */
+  trim(channel: string, keep: number): void
+  /** Wipes `channel`, or every channel. Whoever has a cursor from before gets a `reset` gap. */
+  reset(channel?: string): void
+}
