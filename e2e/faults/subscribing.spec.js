@@ -1,14 +1,14 @@
 import { expect, test } from './rig.js'
 import { describeSubscriptions } from './subscription-behaviour.js'
 
-describeSubscriptions(
+const over = (transport) =>
   test.extend({
     async harness({ rig, start }, use) {
       const [reading, writing] = await Promise.all([rig.gateway(), rig.gateway()])
       const relay = await start.relay(reading.port)
       const redis = rig.redis.client
       await use({
-        client: rig.client(relay.url, { transports: ['websocket'] }),
+        client: rig.client(relay.url, { transports: [transport] }),
         publisher: rig.client(writing.url),
         cut: () => relay.cut(),
         restore: () => relay.restore(),
@@ -21,5 +21,8 @@ describeSubscriptions(
         subscribers: () => reading.stats().subscribers,
       })
     },
-  }),
-)
+  })
+
+for (const transport of ['websocket', 'poll']) {
+  test.describe(`over ${transport}`, () => describeSubscriptions(over(transport)))
+}

@@ -4,7 +4,6 @@ import { readHead, readHistory } from './http/history.js'
 import type { Http } from './http/http.js'
 import { sendBatch } from './http/publish.js'
 import { invalid, resolveOptions } from './options.js'
-import { httpRequest } from './platform/node.js'
 import { Registry } from './registry.js'
 import { ChannelSubscription } from './subscription.js'
 import type { Transport } from './transports/transport.js'
@@ -23,9 +22,7 @@ export interface ClientParts {
 
 /** Makes a client. Nothing connects until it is used. */
 export function createClient(options: ClientOptions = {}): Client {
-  const { baseUrl, transport, token } = resolveOptions(options)
-  const http: Http = (request) => httpRequest(baseUrl(), request)
-  return assembleClient({ runtime: systemRuntime, transport, http, token })
+  return assembleClient({ runtime: systemRuntime, ...resolveOptions(options) })
 }
 
 export function assembleClient({ runtime, transport, http, token }: ClientParts): Client {

@@ -50,7 +50,7 @@ describe('the link', () => {
   })
 
   test('is given up when the handshake gets no answer', async () => {
-    network.client().subscribe('orders')
+    network.client({ transports: ['websocket'] }).subscribe('orders')
     const silent = await network.peer()
     await pass(10_100)
     await network.peer(1)
@@ -205,7 +205,7 @@ describe('options', () => {
       { url: 'http://me:secret@gateway.test' },
       /^url cannot hold credentials or a query. Pass token instead.$/,
     ],
-    [{ transports: ['poll'] }, 'must include "websocket"'],
+    [{ transports: [] }, '"websocket", "poll" or both'],
     [{ transports: ['websocket', 'polling'] }, 'websocket,polling'],
     [URL, 'must be an object'],
   ])('%j is refused', (options, message) => {

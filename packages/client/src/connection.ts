@@ -57,6 +57,7 @@ export class Connection {
   /** Bytes that have arrived since the connection's credit was last handed back. */
   #arrived = 0
   #tokensAsked = 0
+  #lastTokenSent = 0
   /** The numbers of the tokens that this link has sent and the gateway has yet to accept. */
   #tokensSent: number[] = []
   #cancelToken?: () => void
@@ -148,11 +149,22 @@ export class Connection {
     try {
       this.#link = this.#transport(
         { version: PROTOCOL_VERSION, token, credit: CREDIT },
-        { frame: (frame) => this.#receive(frame), closed: (error) => this.#failed(error) },
+        {
+          frame: (frame) => this.#receive(frame),
+          closed: (error) => this.#failed(error),
+          moved: () => this.#moved(),
+        },
       )
     } catch (error) {
       this.#failed(error as TidewireError)
     }
+  }
+
+  #moved(): void {
+    this.#tokensSent = [this.#lastTokenSent]
+    this.#arrived = 0
+    this.#listener.down()
+    this.#listener.up()
   }
 
   #receive(frame: Frame): void {
@@ -205,6 +217,7 @@ export class Connection {
     const number = ++this.#tokensAsked
     const onToken = (token: string | undefined) => {
       this.#tokensSent.push(number)
+      this.#lastTokenSent = number
       send(token)
     }
     this.#cancelToken?.()

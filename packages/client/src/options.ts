@@ -1,6 +1,9 @@
 import { LIMITS, TidewireError, type From } from '@tidewire/protocol'
-import { quote } from '@tidewire/protocol/internal'
-import { defaultUrl } from './platform/node.js'
+import { quote, systemRuntime } from '@tidewire/protocol/internal'
+import type { Http } from './http/http.js'
+import { defaultUrl, httpRequest } from './platform/node.js'
+import { fallbackTransport } from './transports/fallback.js'
+import { pollTransport } from './transports/poll.js'
 import type { Transport } from './transports/transport.js'
 import { webSocketTransport } from './transports/websocket.js'
 import type { ClientOptions, Token } from './types.js'
@@ -8,6 +11,7 @@ import type { ClientOptions, Token } from './types.js'
 export interface Settings {
   /** The gateway's address, without a trailing slash. */
   baseUrl: () => string
+  http: Http
   token: Token | undefined
   transport: Transport
 }
@@ -18,16 +22,22 @@ export const invalid = (rule: string, value: unknown) =>
 export function resolveOptions(options: ClientOptions): Settings {
   if (typeof options !== 'object') throw invalid('Options must be an object such as { url }', options)
   const { url, token, transports = ['websocket', 'poll'] } = options
-  if (!Array.isArray(transports) || transports.some((name) => name !== 'websocket' && name !== 'poll')) {
-    throw invalid('transports must be a list of "websocket" and "poll"', String(transports))
-  }
-  if (!transports.includes('websocket')) {
-    throw invalid('transports must include "websocket", as this version cannot poll', String(transports))
+  if (
+    !Array.isArray(transports) ||
+    transports.length === 0 ||
+    transports.some((name) => name !== 'websocket' && name !== 'poll')
+  ) {
+    throw invalid('transports must be a list of "websocket", "poll" or both', String(transports))
   }
   // An address that depends on the page is worked out at first use: server rendering has no page.
   let base = !url || isPath(url) ? undefined : parseUrl(url)
   const baseUrl = () => (base ??= parseUrl(url || defaultUrl()))
-  return { baseUrl, token, transport: webSocketTransport(baseUrl) }
+  const http: Http = (request) => httpRequest(baseUrl(), request)
+  const webSocket = webSocketTransport(baseUrl)
+  const poll = pollTransport(systemRuntime, http)
+  if (!transports.includes('poll')) return { baseUrl, http, token, transport: webSocket }
+  if (!transports.includes('websocket')) return { baseUrl, http, token, transport: poll }
+  return { baseUrl, http, token, transport: fallbackTransport(systemRuntime, webSocket, poll) }
 }
 
 const isPath = (url: string) => /^\s*\//.test(url)

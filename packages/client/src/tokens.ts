@@ -10,6 +10,17 @@ const MIN_RENEWAL_MS = 250
 export const renewalDelay = (expiresInMs: number): number =>
   Math.max(MIN_RENEWAL_MS, expiresInMs - Math.min(MAX_LEAD_MS, expiresInMs / 5))
 
+/** A hint, read without verifying anything. A token that is no JWT is used until it is refused. */
+export function expiryOf(token = ''): number {
+  try {
+    const claims = token.split('.')[1]!.replaceAll('-', '+').replaceAll('_', '/')
+    const { exp } = JSON.parse(atob(claims)) as { exp?: unknown }
+    return typeof exp === 'number' ? exp * 1000 : Infinity
+  } catch {
+    return Infinity
+  }
+}
+
 /** Asks the app for a token once. One callback runs, never synchronously, unless the returned function is called first. */
 export function requestToken(
   runtime: Runtime,

@@ -19,7 +19,7 @@ export interface ClientOptions {
   url?: string
   /** Without one, a browser sends its cookies. */
   token?: Token
-  /** Defaults to `['websocket', 'poll']`, and must include `'websocket'`. */
+  /** Defaults to `['websocket', 'poll']`: a WebSocket when one can be had, and long polling meanwhile. */
   transports?: readonly ('websocket' | 'poll')[]
 }
 

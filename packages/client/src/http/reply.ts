@@ -12,8 +12,15 @@ const CODES: Record<number, ErrorCode> = {
   429: 'rate_limited',
 }
 
-/** Returns the JSON of a reply that `fits`, and throws the error that any other stands for. */
-export function parseReply<T>({ status, body }: HttpReply, fits: (json: Partial<T>) => boolean): T {
+/**
+ * Returns the JSON of a reply that `fits`, and throws the error that any other stands for. `retryable`
+ * overrules the status of a reply that is not a gateway's.
+ */
+export function parseReply<T>(
+  { status, body }: HttpReply,
+  fits: (json: Partial<T>) => boolean,
+  retryable?: boolean,
+): T {
   const json = parseObject(body) as Partial<T> & { error?: Partial<ErrorBody> }
   if (status === 200 && fits(json)) return json as T
   const outcome = status >= 300 && status < 500 ? 'not-stored' : 'unknown'
@@ -23,7 +30,7 @@ export function parseReply<T>({ status, body }: HttpReply, fits: (json: Partial<
   throw new TidewireError(
     CODES[status] ?? (status >= 500 ? 'unavailable' : 'invalid_request'),
     `Got HTTP ${status} from something other than a Tidewire gateway: ${quote(body)}. Check url, and any proxy on the way.`,
-    { outcome },
+    { outcome, retryable },
   )
 }
 

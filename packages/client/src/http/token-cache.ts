@@ -1,6 +1,6 @@
 import type { TidewireError } from '@tidewire/protocol'
 import type { Runtime } from '@tidewire/protocol/internal'
-import { renewalDelay, requestToken } from '../tokens.js'
+import { expiryOf, renewalDelay, requestToken } from '../tokens.js'
 import type { Token } from '../types.js'
 
 /** Shares one token among HTTP calls, until it is about to expire or is refused. */
@@ -49,16 +49,5 @@ export class TokenCache {
 
   abort(error: TidewireError): void {
     for (const fail of this.#pending) fail(error)
-  }
-}
-
-/** A hint, read without verifying anything. A token that is no JWT is used until it is refused. */
-function expiryOf(token = ''): number {
-  try {
-    const claims = token.split('.')[1]!.replaceAll('-', '+').replaceAll('_', '/')
-    const { exp } = JSON.parse(atob(claims)) as { exp?: unknown }
-    return typeof exp === 'number' ? exp * 1000 : Infinity
-  } catch {
-    return Infinity
   }
 }

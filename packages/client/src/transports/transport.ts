@@ -9,8 +9,10 @@ export type Frame = {
 export interface LinkListener {
   /** In the order sent. The first is `authenticated`. */
   frame(frame: Frame): void
-  /** The link is over. An error that is not `retryable` is the gateway's refusal of the handshake. */
-  closed(error: TidewireError): void
+  /** The link is over. A WebSocket says `refused` when it reached a gateway, which turned the handshake down. */
+  closed(error: TidewireError, refused?: boolean): void
+  /** The link has changed carriers, and knows no subscription. Next comes `authenticated`, for the last token sent. */
+  moved?(): void
 }
 
 export interface Link {

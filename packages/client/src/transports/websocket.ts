@@ -23,7 +23,7 @@ export function webSocketTransport(baseUrl: () => string): Transport {
     socket.onAny((...frame) => listener.frame(frame as Frame))
     socket.on('disconnect', (reason) => lost(`closed (${reason})`))
     socket.on('connect_error', (error: Error & { data?: ErrorBody }) => {
-      if (typeof error.data?.code === 'string') listener.closed(errorFromBody(error.data))
+      if (typeof error.data?.code === 'string') listener.closed(errorFromBody(error.data), true)
       else lost(`could not be opened (${error.message})`, error)
     })
 

@@ -1,0 +1,106 @@
+import type { ClientFrames, TidewireError } from '@tidewire/protocol'
+import type { Runtime } from '@tidewire/protocol/internal'
+import { Timer } from '../timer.js'
+import type { Link, Transport } from './transport.js'
+
+/** How long a WebSocket has to itself before polling starts beside it. */
+const HEAD_START_MS = 3000
+const ATTEMPT_TIMEOUT_MS = 10_000
+const FIRST_RETRY_MS = 2000
+const MAX_RETRY_MS = 60_000
+
+/** A link that is a WebSocket whenever one can be had. Meanwhile it polls, and keeps trying for one. */
+export function fallbackTransport(runtime: Runtime, webSocket: Transport, polling: Transport): Transport {
+  /** The last link polled, so the next does not wait for a WebSocket first. */
+  let blocked = false
+
+  return (handshake, listener) => {
+    const headStart = new Timer(runtime)
+    /** Ends the attempt at a WebSocket that is under way, or starts the next. */
+    const attempt = new Timer(runtime)
+    let { token } = handshake
+    let socket: Link | undefined
+    let poll: Link | undefined
+    /** The one of the two that the gateway has accepted. */
+    let active: Link | undefined
+    let pollError: TidewireError | undefined
+    let failures = 0
+
+    function trySocket() {
+      socket = webSocket(
+        { ...handshake, token },
+        {
+          frame(frame) {
+            if (active !== socket) adoptSocket()
+            listener.frame(frame)
+          },
+          closed(error, refused) {
+            if (active ? active === socket : refused) listener.closed(error)
+            else giveUpSocket()
+          },
+        },
+      )
+      attempt.set(ATTEMPT_TIMEOUT_MS, giveUpSocket)
+    }
+
+    function adoptSocket() {
+      const wasPolling = active
+      active = socket
+      blocked = false
+      stopFallingBack()
+      if (wasPolling) listener.moved?.()
+    }
+
+    function giveUpSocket() {
+      socket?.close()
+      socket = undefined
+      const delayMs = Math.min(MAX_RETRY_MS, FIRST_RETRY_MS * 2 ** failures++)
+      attempt.set(delayMs * (0.5 + runtime.random() / 2), trySocket)
+      if (pollError) listener.closed(pollError)
+      else startPolling()
+    }
+
+    function startPolling() {
+      poll ??= polling(handshake, {
+        frame(frame) {
+          active = poll
+          blocked = true
+          listener.frame(frame)
+        },
+        closed(error) {
+          // A WebSocket that is merely slow may yet succeed where polling failed.
+          if (!blocked && socket && error.retryable) pollError = error
+          else {
+            if (!active) blocked = false
+            listener.closed(error)
+          }
+        },
+      })
+    }
+
+    function stopFallingBack() {
+      headStart.clear()
+      attempt.clear()
+      poll?.close()
+    }
+
+    trySocket()
+    if (blocked) startPolling()
+    else headStart.set(HEAD_START_MS, startPolling)
+
+    return {
+      send(name, body) {
+        if (name === 'authenticate') {
+          token = (body as ClientFrames['authenticate']).token
+          // A WebSocket that is still opening would bring the old token back.
+          if (socket && socket !== active) giveUpSocket()
+        }
+        active?.send(name, body)
+      },
+      close() {
+        stopFallingBack()
+        socket?.close()
+      },
+    }
+  }
+}
