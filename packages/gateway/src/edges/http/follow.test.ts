@@ -95,12 +95,11 @@ test('any event resumes every channel, and once all have ended there is no strea
   }
 })
 
-test('a stream that is not read holds the gateway back, and later gets everything', async () => {
+test('a stream that is not read for a while gets everything later, and leaves nothing behind', async () => {
   const { gateway, url } = await start()
   const { response, events } = await listen(url, 'channel=a')
   response.pause()
   for (let n = 0; n < 60; n++) await gateway.publish('a', [n, 'x'.repeat(500_000)])
-  await gateway.disconnect({ sub: 'nobody' })
   response.resume()
   await expect
     .poll(() => events.slice(1).map(({ data }) => data.data[0]), SOON)

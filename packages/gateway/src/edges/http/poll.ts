@@ -29,7 +29,7 @@ class PageSink implements Sink {
   settled = false
   readonly #poll: Poll
   readonly #entry: PollEntry
-  #page!: StoredPage
+  #page!: StoredPage & { start: Cursor }
   #room: number
   #full = false
 
