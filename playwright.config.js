@@ -1,5 +1,5 @@
 import { defineConfig } from '@playwright/test'
-import { findProgram, CHROMIUM } from './scripts/programs.js'
+import { CHROMIUM, FIREFOX, findProgram } from './scripts/programs.js'
 
 export default defineConfig({
   testDir: 'e2e',
@@ -11,5 +11,18 @@ export default defineConfig({
   timeout: 90_000,
   expect: { timeout: 30_000 },
   reporter: 'list',
-  use: { launchOptions: { executablePath: findProgram(CHROMIUM) } },
+  projects: [
+    { name: 'chromium', use: { launchOptions: { executablePath: findProgram(CHROMIUM) } } },
+    {
+      name: 'firefox',
+      testDir: 'e2e/browser',
+      grepInvert: /@chromium/,
+      use: {
+        browserName: 'firefox',
+        // This channel drives a stock Firefox, where the default needs Playwright's own build.
+        channel: 'moz-firefox',
+        launchOptions: { executablePath: findProgram(FIREFOX) },
+      },
+    },
+  ],
 })

@@ -29,6 +29,28 @@ export const CHROMIUM = {
   },
 }
 
+export const FIREFOX = {
+  title: 'Firefox',
+  variable: 'FIREFOX',
+  commands: ['firefox-esr', 'firefox', '/Applications/Firefox.app/Contents/MacOS/firefox'],
+  packages: {
+    'apt-get': 'firefox-esr',
+    dnf: 'firefox',
+    apk: 'firefox-esr',
+    pacman: 'firefox',
+    brew: '--cask firefox',
+  },
+}
+
+export const NGINX = {
+  title: 'nginx',
+  // nginx itself reads NGINX, as a list of sockets to inherit.
+  variable: 'NGINX_SERVER',
+  // Only root has /usr/sbin on PATH in Debian.
+  commands: ['nginx', '/usr/sbin/nginx'],
+  packages: { 'apt-get': 'nginx', dnf: 'nginx', apk: 'nginx', pacman: 'nginx', brew: 'nginx' },
+}
+
 const INSTALL_STEPS = {
   'apt-get': [
     'apt-get update',

@@ -1,9 +1,8 @@
-import { CHROMIUM, REDIS, requireProgram } from './programs.js'
+import { CHROMIUM, FIREFOX, NGINX, REDIS, requireProgram } from './programs.js'
 import { run } from './run.js'
 import { buildIfNeeded, installIfNeeded } from './workspace.js'
 
-requireProgram(REDIS)
-requireProgram(CHROMIUM)
+for (const program of [REDIS, NGINX, CHROMIUM, FIREFOX]) requireProgram(program)
 installIfNeeded()
 // Before the linter, which reads the built packages' types.
 buildIfNeeded()

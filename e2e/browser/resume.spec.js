@@ -71,8 +71,17 @@ test('100 channels share one WebSocket, and miss nothing while the page is offli
   const rounds = (numbers) =>
     numbers.flatMap((n) => channels.map((channel) => ({ channel, data: [channel, n] })))
 
-  const sockets = []
-  page.on('websocket', (socket) => sockets.push(socket))
+  // Playwright does not report Firefox's sockets, so the page lists them.
+  await page.addInitScript(() => {
+    window.sockets = []
+    window.WebSocket = class extends WebSocket {
+      constructor(...args) {
+        super(...args)
+        window.sockets.push(this)
+      }
+    }
+  })
+  const socketsOpen = () => page.evaluate(() => sockets.map((socket) => socket.readyState === socket.OPEN))
   await page.goto((await start.pages()).url)
   await page.evaluate(
     async ({ url, channels }) => {
@@ -92,9 +101,9 @@ test('100 channels share one WebSocket, and miss nothing while the page is offli
 
   await api.publish(rounds([1, 2]))
   await expect.poll(count).toBe(200)
-  expect(sockets).toHaveLength(1)
+  expect(await socketsOpen()).toEqual([true])
 
-  // Chromium's offline mode tells the page, but need not close a socket that is open. The relay does.
+  // A browser's offline mode tells the page, but need not close a socket that is open. The relay does.
   await context.setOffline(true)
   relay.cut()
   await expect.poll(() => page.evaluate(() => client.state)).toBe('reconnecting')
@@ -105,7 +114,7 @@ test('100 channels share one WebSocket, and miss nothing while the page is offli
   await context.setOffline(false)
   await api.publish(rounds([6]))
   await expect.poll(count).toBe(600)
-  expect(sockets.filter((socket) => !socket.isClosed())).toHaveLength(1)
+  await expect.poll(async () => (await socketsOpen()).filter(Boolean)).toHaveLength(1)
 
   await Promise.all(channels.map(api.end))
   expect(await page.evaluate(() => finished.then(() => received))).toEqual(

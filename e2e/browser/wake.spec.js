@@ -57,16 +57,21 @@ for (const [cause, wake] of Object.entries(WAKES)) {
   })
 }
 
-test('a page that comes back from the back/forward cache resumes', async ({ page, start }) => {
-  const { relay, pages, publish, received } = await openReader(page, start)
-  await page.goto(`${pages.url}/elsewhere`)
-  await expect.poll(relay.connections).toBe(0)
-  await publish('meanwhile')
+// Firefox keeps no page that has a WebSocket open: it loads it afresh.
+test(
+  'a page that comes back from the back/forward cache resumes',
+  { tag: '@chromium' },
+  async ({ page, start }) => {
+    const { relay, pages, publish, received } = await openReader(page, start)
+    await page.goto(`${pages.url}/elsewhere`)
+    await expect.poll(relay.connections).toBe(0)
+    await publish('meanwhile')
 
-  await page.goBack({ waitUntil: 'commit' })
-  // A page that was loaded afresh would have no `received`.
-  await expect.poll(received).toEqual(['before', 'meanwhile'])
-})
+    await page.goBack({ waitUntil: 'commit' })
+    // A page that was loaded afresh would have no `received`.
+    await expect.poll(received).toEqual(['before', 'meanwhile'])
+  },
+)
 
 const WORKER = `
 import { createClient } from '/tidewire.min.js'
