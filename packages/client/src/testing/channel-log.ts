@@ -96,11 +96,16 @@ export class ChannelLog {
 
   before(cursor: Cursor, limit: number): JsonPage {
     const point = this.#pointOf(cursor, 1)
-    if (point === undefined)
-      return { messages: [], cursor, gap: this.#gap(null), hasMore: false, ended: false }
+    if (point === undefined) {
+      const gap = { ...this.#gap(null), cursor: this.start('latest') }
+      return { messages: [], cursor, gap, hasMore: false, ended: false }
+    }
     const end = Math.max(0, point - 1 - this.#trimmed)
     const messages = this.messages.slice(Math.max(0, end - limit), end)
-    return { messages, cursor: messages[0]?.cursor ?? cursor, gap: null, hasMore: end > limit, ended: false }
+    const hasMore = end > limit
+    const missed = hasMore ? 0 : Math.min(this.#trimmed, point - 1)
+    const gap = missed > 0 ? { ...this.#gap(missed), ...(point <= this.#trimmed && { cursor }) } : null
+    return { messages, cursor: messages[0]?.cursor ?? cursor, gap, hasMore, ended: false }
   }
 
   /** At most `beyond` past the last message, and `undefined` for a cursor of another history. */

@@ -9,11 +9,16 @@ export interface PollBody {
 
 type PollResult = Result<JsonPage & { start?: Cursor }>
 
+interface NodeRequest {
+  destroyed?: boolean
+  once?(event: 'close', listener: () => void): void
+}
+
 const hasNews = (result: PollResult) =>
   'error' in result || Boolean(result.messages.length > 0 || result.gap || result.ended || result.start)
 
 /** Answers once any subscription has news, or the wait is over. `undefined`: the connection was dropped. */
-export function poll(hub: Hub, body: PollBody, signal: AbortSignal): Promise<PollResult[] | undefined> {
+export function poll(hub: Hub, body: PollBody, request: Request): Promise<PollResult[] | undefined> {
   const { subscriptions, wait = 0 } = body
   const reads = subscriptions.map(({ channel, from, mustExist, withStart }): (() => PollResult) => {
     try {
@@ -41,7 +46,16 @@ export function poll(hub: Hub, body: PollBody, signal: AbortSignal): Promise<Pol
       resolve(results)
     }
     hub.readers.add(reader)
-    signal.addEventListener('abort', () => reader.drop())
+    onAbandoned(request, () => reader.drop())
     reader.wake()
   })
+}
+
+/** msw does not abort the signal of a request from `node:http`, but it keeps Node's own request under a symbol. */
+function onAbandoned(request: Request, listener: () => void): void {
+  request.signal.addEventListener('abort', listener)
+  const key = Object.getOwnPropertySymbols(request).find(({ description }) => description === 'kRawRequest')
+  const raw = key && (Reflect.get(request, key) as NodeRequest | undefined)
+  if (raw?.destroyed) listener()
+  else raw?.once?.('close', listener)
 }

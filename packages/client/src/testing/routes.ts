@@ -55,7 +55,7 @@ export function routeHandlers(hub: Hub, baseUrl: string): RequestHandler[] {
       `${baseUrl}/v1/poll`,
       route(async (request) => {
         const body = await listBody<PollBody>(request, 'subscriptions')
-        const results = hub.online ? await poll(hub, body, request.signal) : undefined
+        const results = hub.online ? await poll(hub, body, request) : undefined
         return results && { results }
       }),
     ),
