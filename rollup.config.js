@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url'
 import { nodeResolve } from '@rollup/plugin-node-resolve'
 import terser from '@rollup/plugin-terser'
 import { dts } from 'rollup-plugin-dts'
+import { slimSocketIo, SOCKET_IO } from './scripts/slim-socket-io.js'
 
 const PACKAGES = [
   { name: 'protocol', entries: ['index'] },
@@ -112,16 +113,18 @@ function bundlesOf({ name, entries, commands = [], inlineInCommonJs = [], browse
       })),
     },
   ]
+  const forBrowsers = () => [browserPlatform, slimSocketIo(), ...plugins, nodeResolve({ browser: true })]
   const browserBundles = [
     {
       input: inputs(name, entries, '.js'),
-      plugins: [browserPlatform, ...plugins],
+      external: externalExcept(SOCKET_IO),
+      plugins: forBrowsers(),
       output: [output(`${dist}/browser`, 'es', '.js'), output(`${dist}/browser`, 'cjs', '.cjs')],
     },
     {
       input: join(packages, name, 'build/index.js'),
       external: [],
-      plugins: [browserPlatform, ...plugins, nodeResolve({ browser: true }), terser({ module: true })],
+      plugins: [...forBrowsers(), terser({ module: true })],
       output: { file: join(packages, dist, 'tidewire.min.js'), format: 'es' },
     },
   ]

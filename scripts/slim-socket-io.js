@@ -1,0 +1,57 @@
+// The browser builds carry Socket.IO's client inside them, less what Tidewire never runs: it passes
+// Engine.IO its one transport, and sends only text. No app's bundler could tell that by itself.
+// This is the only file that knows the libraries' layout, and it fails the build when that changes.
+
+/** By the end of a module's path: the code that takes its place. */
+const REPLACEMENTS = {
+  'socket.io-client/build/esm/index.js': `
+    export { Manager } from './manager.js'
+    export { WebSocket } from 'engine.io-client'`,
+  'engine.io-client/build/esm/index.js': `
+    export { Socket } from './socket.js'
+    export { installTimerFunctions } from './util.js'
+    export { nextTick } from './globals.js'
+    export { WS as WebSocket } from './transports/websocket.js'`,
+  'engine.io-client/build/esm/transports/index.js': `export const transports = {}`,
+  'engine.io-parser/build/esm/encodePacket.browser.js': `
+    import { PACKET_TYPES } from './commons.js'
+    export const encodePacket = ({ type, data }, _, done) => done(PACKET_TYPES[type] + (data || ''))
+    export const encodePacketToBinary = undefined`,
+  'engine.io-parser/build/esm/contrib/base64-arraybuffer.js': `
+    export function decode() { throw new Error('binary packet') }`,
+  'socket.io-parser/build/esm/is-binary.js': `
+    export const isBinary = () => false
+    export const hasBinary = () => false`,
+  'socket.io-parser/build/esm/binary.js': `
+    export function deconstructPacket() { throw new Error('binary packet') }
+    export { deconstructPacket as reconstructPacket }`,
+}
+
+/** The packages to inline. */
+export const SOCKET_IO = [
+  'socket.io-client',
+  'socket.io-parser',
+  'engine.io-client',
+  'engine.io-parser',
+  '@socket.io',
+]
+
+const NOTICE =
+  '/*! Includes parts of Socket.IO. Copyright (c) Guillermo Rauch and Socket.IO contributors. MIT License. */'
+
+export function slimSocketIo() {
+  const unused = new Set(Object.keys(REPLACEMENTS))
+  return {
+    name: 'slim-socket-io',
+    load(id) {
+      const path = id.replaceAll('\\', '/').split('node_modules/').at(-1)
+      unused.delete(path)
+      return REPLACEMENTS[path] ?? null
+    },
+    banner: ({ moduleIds }) => (moduleIds.some((id) => id.includes('socket.io-client')) ? NOTICE : ''),
+    buildEnd(error) {
+      if (error || unused.size === 0) return
+      this.error(`Socket.IO no longer has ${[...unused].join(', ')}. Update scripts/slim-socket-io.js.`)
+    },
+  }
+}
