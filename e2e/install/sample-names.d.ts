@@ -1,0 +1,20 @@
+// What the docs' samples leave to the reader's app, or to an earlier sample on the page.
+interface Order {
+  id: number
+  total: number
+}
+
+declare const client: import('tidewire/client').Client
+declare const gateway: import('tidewire/gateway').Gateway
+declare const createGateway: typeof import('tidewire/gateway').createGateway
+declare const app: { listen(port: number): import('node:http').Server }
+declare const jwtSecret: string
+
+declare function apply(change: unknown): void
+declare function fetchOrders(): Promise<Order[]>
+declare function fetchToken(): Promise<string>
+declare function findSession(cookie: string | undefined): Promise<{ userId: string; expires: Date } | null>
+declare function reloadOrders(): Promise<void>
+declare function render(value: unknown): void
+declare function show(orders: Order[]): void
+declare function showBanner(visible: boolean): void
