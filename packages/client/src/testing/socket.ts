@@ -1,6 +1,6 @@
 import { LIMITS, SOCKET_PATH } from '@tidewire/protocol'
 import type { ClientFrames, Cursor, FrameMessage, GatewayFrames } from '@tidewire/protocol'
-import { ws, type WebSocketHandler } from 'msw'
+import { ws, type WebSocketHandler, type WebSocketLink } from 'msw'
 import { refusalOf, type Hub, type Reader } from './hub.js'
 
 type ClientFrame = { [Name in keyof ClientFrames]: [Name, ClientFrames[Name]] }[keyof ClientFrames]
@@ -24,17 +24,20 @@ const EVENT = '42'
 /** No heartbeat falls due, however far a test moves its clock. Together they still fit a timer. */
 const HEARTBEAT = { pingInterval: 1e9, pingTimeout: 1e9 }
 
+/** msw never frees a link, and Node warns of a leak at the eleventh. So gateways at one address share theirs. */
+const links = new Map<string, WebSocketLink>()
+
 export function socketHandler(hub: Hub, baseUrl: string): WebSocketHandler {
-  return ws
-    .link(baseUrl.replace(/^http/, 'ws') + SOCKET_PATH)
-    .addEventListener('connection', ({ client }) => {
-      if (!hub.online) return client.close()
-      const session = new Session(hub, client)
-      hub.readers.add(session)
-      client.addEventListener('close', () => hub.readers.delete(session))
-      client.addEventListener('message', ({ data }) => typeof data === 'string' && session.receive(data))
-      client.send(OPEN + JSON.stringify({ sid: client.id, upgrades: [], maxPayload: 65_536, ...HEARTBEAT }))
-    })
+  const link = links.get(baseUrl) ?? ws.link(baseUrl.replace(/^http/, 'ws') + SOCKET_PATH)
+  links.set(baseUrl, link)
+  return link.addEventListener('connection', ({ client }) => {
+    if (!hub.online) return client.close()
+    const session = new Session(hub, client)
+    hub.readers.add(session)
+    client.addEventListener('close', () => hub.readers.delete(session))
+    client.addEventListener('message', ({ data }) => typeof data === 'string' && session.receive(data))
+    client.send(OPEN + JSON.stringify({ sid: client.id, upgrades: [], maxPayload: 65_536, ...HEARTBEAT }))
+  })
 }
 
 /** The gateway's end of one socket. It has no link to fill, so only subscriptions' credit counts. */
