@@ -1,5 +1,8 @@
 import { httpApi } from '../support/http.js'
-import { expect, test } from '../support/test.js'
+import { nginx } from '../support/nginx.js'
+import { expect, test as base } from '../support/test.js'
+
+const test = base.extend({ nginx })
 
 /** Opens a plain `EventSource` on a page without the SDK. Resolves to a reader of its `[type, body]` pairs. */
 async function listen(page, start, url) {
@@ -17,14 +20,13 @@ async function listen(page, start, url) {
 
 const messages = (...items) => items.map((data) => ['message', { data }])
 
-test('an EventSource on two channels resumes across a restart, sees a wipe, and stops at the end', async ({
-  page,
-  start,
-}) => {
+/** Takes two channels through a restart, a wipe and their end. `front` gives the URL that the page reads. */
+async function outlastFaults(page, start, front) {
   const redis = await start.redis()
   const [reading, writing] = await Promise.all([0, 1].map(() => start.gateway({ redis: redis.url })))
   const api = httpApi(writing.url)
-  const events = await listen(page, start, `${reading.url}/v1/events?channel=busy&channel=quiet`)
+  const url = await front(reading, writing)
+  const events = await listen(page, start, `${url}/v1/events?channel=busy&channel=quiet`)
   const publishToBoth = (data) => api.publish(['busy', 'quiet'].map((channel) => ({ channel, data })))
   async function expectOnBoth(expected) {
     await expect.poll(() => events('busy')).toMatchObject([...messages('first'), ...expected])
@@ -47,7 +49,15 @@ test('an EventSource on two channels resumes across a restart, sees a wipe, and 
   await Promise.all(['busy', 'quiet'].map(api.end))
   await expect.poll(() => page.evaluate(() => window.source.readyState === EventSource.CLOSED)).toBe(true)
   await expectOnBoth([...wiped, ['end', {}]])
-})
+}
+
+// Firefox closes an EventSource for good when a reconnect is refused, so it needs a gateway that is up.
+test('an EventSource resumes across a restart, and sees a wipe', { tag: '@chromium' }, ({ page, start }) =>
+  outlastFaults(page, start, ({ url }) => url),
+)
+
+test('an EventSource behind nginx resumes on another gateway, and sees a wipe', ({ page, start, nginx }) =>
+  outlastFaults(page, start, async (...gateways) => (await nginx(gateways.map(({ port }) => port))).url))
 
 test('text with line breaks, or that looks like an event field, arrives as text', async ({ page, start }) => {
   const gateway = await start.gateway()
