@@ -142,7 +142,7 @@ export async function checkGateway(project, name, { start }) {
       expect(page.messages.map(({ data }) => data)).toEqual(['stored', 'stored'])
     }).toPass({ intervals: [200], timeout: 30_000 })
   } finally {
-    if (serve.exitCode === null) process.kill(-serve.pid, 'SIGKILL')
+    if (serve.exitCode === null) process.kill(-Number(serve.pid), 'SIGKILL')
     await exited
   }
 }
