@@ -32,3 +32,4 @@ export type {
   PullRequest,
   SettleReply,
 } from './groups.js'
+export type { ProcessStats, Stats } from './stats.js'

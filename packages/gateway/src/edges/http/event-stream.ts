@@ -23,7 +23,7 @@ export const STREAM_HEADERS = {
 }
 
 export const failureEvent = (error: TidewireError): string =>
-  `retry: 1000\nevent: failure\ndata: ${JSON.stringify(error)}\n\n`
+  `event: failure\ndata: ${JSON.stringify(error)}\n\n`
 
 const encoded = new WeakMap<Batch, [cursor: Cursor, rest: string][]>()
 
@@ -154,7 +154,6 @@ export class EventStream extends Outlet implements Connection {
   #open(): void {
     this.#state = 'open'
     this.#sendHeaders()
-    this.#response.write('retry: 1000\n')
     this.#send(
       'ready',
       this.#channels.map((channel, index) => ({ channel, cursor: this.#cursors[index]!.replace(ENDED, '') })),
