@@ -1,3 +1,5 @@
+import { readFileSync } from 'node:fs'
+
 // The browser builds carry Socket.IO's client inside them, less what Tidewire never runs: it passes
 // Engine.IO its one transport, and sends only text. No app's bundler could tell that by itself.
 // This is the only file that knows the libraries' layout, and it fails the build when that changes.
@@ -36,6 +38,13 @@ export const SOCKET_IO = [
   '@socket.io',
 ]
 
+const BUNDLED = [
+  'socket.io-client',
+  'socket.io-parser',
+  'engine.io-client',
+  'engine.io-parser',
+  '@socket.io/component-emitter',
+]
 const NOTICE =
   '/*! Includes parts of Socket.IO. Copyright (c) Guillermo Rauch and Socket.IO contributors. MIT License. */'
 
@@ -47,6 +56,12 @@ export function slimSocketIo() {
       const path = id.replaceAll('\\', '/').split('node_modules/').at(-1)
       unused.delete(path)
       return REPLACEMENTS[path] ?? null
+    },
+    generateBundle() {
+      const source = BUNDLED.map(
+        (name) => `${name}\n\n${readFileSync(`node_modules/${name}/LICENSE`, 'utf8')}`,
+      ).join('\n')
+      this.emitFile({ type: 'asset', fileName: 'THIRD-PARTY-LICENSES.txt', source })
     },
     banner: ({ moduleIds }) => (moduleIds.some((id) => id.includes('socket.io-client')) ? NOTICE : ''),
     buildEnd(error) {

@@ -10,6 +10,7 @@ import type { Connection } from '../sessions.js'
 
 const HEARTBEAT_MS = 15_000
 const START_TIMEOUT_MS = 5000
+const LINGER_MS = 5000
 const FULL_BYTES = 65_536
 
 /** An event's ID is each channel's cursor, joined by dots. This follows the cursor of a channel that has ended. */
@@ -114,7 +115,15 @@ export class EventStream extends Outlet implements Connection {
     this.#cancelTimer()
     this.#cancelExpiry?.()
     for (const subscriber of this.#subscribers) subscriber.close()
-    if (state === 'open') this.#response.end(error && failureEvent(error))
+    if (state === 'open') {
+      const response = this.#response.end(error && failureEvent(error))
+      // A client that has stopped reading would hold on to the rest for ever.
+      if (!response.destroyed)
+        response.once(
+          'close',
+          this.#runtime.after(LINGER_MS, () => response.destroy()),
+        )
+    }
     this.#settle(state === 'starting' ? error : undefined)
   }
 

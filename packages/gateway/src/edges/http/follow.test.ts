@@ -135,3 +135,12 @@ test('a passing refusal comes as a stream, so that EventSource tries again', asy
   await gateway.close()
   await expect.poll(first.names, SOON).toEqual(['ready', 'failure'])
 })
+
+test('only the subscriptions past the limit fail in a poll', async () => {
+  const { post } = await start({ limits: { maxSubscriptionsPerConnection: 1 } })
+  const { results } = await post(
+    '/v1/poll',
+    JSON.stringify({ subscriptions: [{ channel: 'a' }, { channel: 'b' }] }),
+  )
+  expect(results).toMatchObject([{ messages: [] }, { error: { code: 'limit_exceeded' } }])
+})

@@ -1,4 +1,4 @@
-import { LIMITS, TidewireError } from '@tidewire/protocol'
+import { DEFAULT_LIMITS, LIMITS, TidewireError } from '@tidewire/protocol'
 import type { FastifyInstance, FastifyReply } from 'fastify'
 import { z } from 'zod'
 import { authorize } from '../../auth/grants.js'
@@ -77,16 +77,21 @@ export function readRoutes(app: FastifyInstance, context: HttpContext): void {
 
   app.post('/v1/poll', async (request, reply) => {
     const { subscriptions, wait } = check(pollSchema, jsonOf(request), 'poll')
-    if (subscriptions.length > limits.maxSubscriptionsPerConnection) {
-      const message = `A poll may have ${limits.maxSubscriptionsPerConnection} subscriptions (limits.maxSubscriptionsPerConnection), but has ${subscriptions.length}.`
-      throw new TidewireError('limit_exceeded', message)
+    const { maxSubscriptionsPerConnection: most } = limits
+    const tooMany = () => {
+      throw new TidewireError(
+        'limit_exceeded',
+        `A poll may have ${most} subscriptions (limits.maxSubscriptionsPerConnection). Close some.`,
+      )
     }
+    // As on a socket, only those past the limit fail. A client cannot know a lowered limit, but keeps to the default.
+    if (subscriptions.length > Math.max(most, DEFAULT_LIMITS.maxSubscriptionsPerConnection)) tooMany()
     // It carries on subscriptions rather than making them, so it counts once.
     subscribeRate.take(request.caller, request.ip)
-    const entries = subscriptions.map((each) => ({
+    const entries = subscriptions.map((each, index) => ({
       channel: each.channel,
       limit: LIMITS.page,
-      open: opener(context, request, each),
+      open: index < most ? opener(context, request, each) : tooMany,
     }))
     const results = (await poll(reply, entries, wait)).map((result, index) =>
       resultJson(result, subscriptions[index]!.withStart),
