@@ -1,20 +1,15 @@
 import { TidewireError, type ChannelList } from '@tidewire/protocol'
 import { encodeCursor, quote } from '@tidewire/protocol/internal'
 import type { FastifyInstance } from 'fastify'
-import { z } from 'zod'
 import { authorize, may } from '../../auth/grants.js'
 import { check } from '../../explain.js'
 import type { StoredPage } from '../../channels/history.js'
 import { messageJson } from '../json.js'
 import type { ChannelRoute, HttpContext } from './context.js'
-import { listQuerySchema } from './queries.js'
+import { channelsQuerySchema } from './schemas.js'
 
 /** A search that finds little answers after this long, with a `next` to go on from. */
 const SEARCH_MS = 500
-
-const channelsQuerySchema = listQuerySchema(/^\d{1,2}-\d{1,19}$/).extend({
-  search: z.string().max(255).default(''),
-})
 
 const onlyMessage = ({ channel, messages: [entry] }: StoredPage) =>
   entry ? messageJson(channel, entry) : 'null'

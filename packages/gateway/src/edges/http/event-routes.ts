@@ -1,35 +1,11 @@
 import type { OutgoingHttpHeaders } from 'node:http'
 import { TidewireError } from '@tidewire/protocol'
 import type { FastifyInstance } from 'fastify'
-import { z } from 'zod'
 import { check } from '../../explain.js'
 import type { HttpContext } from './context.js'
 import { ENDED, EventStream, failureEvent, STREAM_HEADERS } from './event-stream.js'
 import { hold, opener } from './follow.js'
-import { wholeNumber } from './queries.js'
-
-const MAX_CHANNELS = 50
-
-const repeated = z.union([z.string().transform((text) => [text]), z.array(z.string())], 'is missing')
-
-const querySchema = z
-  .object({
-    channel: repeated.refine(
-      ({ length }) => length <= MAX_CHANNELS,
-      `may be given ${MAX_CHANNELS} times at most`,
-    ),
-    from: repeated.optional(),
-    last: wholeNumber.optional(),
-    mustExist: z.stringbool().optional(),
-  })
-  .refine(
-    ({ from, last }) => from === undefined || last === undefined,
-    'pass either from or last, but not both',
-  )
-  .refine(
-    ({ channel, from }) => !from || from.length === 1 || from.length === channel.length,
-    'pass one from for all channels, or one for each',
-  )
+import { eventsQuerySchema } from './schemas.js'
 
 export function eventRoutes(app: FastifyInstance, context: HttpContext): void {
   app.get(
@@ -50,7 +26,7 @@ export function eventRoutes(app: FastifyInstance, context: HttpContext): void {
         from = ['latest'],
         last,
         mustExist,
-      } = check(querySchema, request.query, 'query')
+      } = check(eventsQuerySchema, request.query, 'query')
       const resumed = request.headers['last-event-id']
         ? String(request.headers['last-event-id']).split('.')
         : undefined

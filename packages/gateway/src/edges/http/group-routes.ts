@@ -1,52 +1,29 @@
 import type { FastifyInstance, FastifyRequest } from 'fastify'
-import { z } from 'zod'
 import { authorize, may, type Permission } from '../../auth/grants.js'
 import { parseStart } from '../../channels/start.js'
-import { check, strictObject } from '../../explain.js'
-import { DEFAULT_POLICY, nameSchema, policySchema } from '../../groups/policy.js'
+import { check } from '../../explain.js'
+import { DEFAULT_POLICY, policySchema } from '../../groups/policy.js'
 import { listJson } from '../json.js'
 import { jsonOf, signalOf } from './body.js'
 import type { HttpContext } from './context.js'
 import { waitMsOf } from './follow.js'
-import { fromSchema, listQuerySchema, waitSchema } from './queries.js'
+import {
+  createQuerySchema,
+  deadQuerySchema,
+  discardQuerySchema,
+  nackSchema,
+  pendingQuerySchema,
+  pullSchema,
+  receiptsSchema,
+  redriveSchema,
+  releaseSchema,
+} from './schemas.js'
 
 interface GroupRoute {
   Params: { channel: string; group: string }
 }
 
 const GROUP = '/v1/channels/:channel/groups/:group'
-const MAX_BATCH = 1000
-
-const receipts = z.array(z.string()).max(MAX_BATCH)
-const deadId = z.string().regex(/^\d{1,15}-\d{1,15}$/, 'must be the "id" of a dead letter')
-const deadIds = z.array(deadId).max(MAX_BATCH)
-
-const pullSchema = strictObject({
-  consumer: nameSchema,
-  max: z.int().min(0).max(MAX_BATCH).optional(),
-  wait: waitSchema.optional(),
-  ack: receipts.optional(),
-  cursor: z.string().optional(),
-  from: fromSchema.optional(),
-  policy: policySchema.optional(),
-})
-const receiptsSchema = strictObject({ receipts })
-const failureSchema = strictObject({
-  receipt: z.string(),
-  error: z.string().optional(),
-  retryable: z.boolean().optional(),
-})
-const nackSchema = strictObject({ failures: z.array(failureSchema).max(MAX_BATCH) })
-const releaseSchema = strictObject({ consumer: nameSchema })
-const redriveSchema = strictObject({ ids: deadIds.optional() })
-const createQuerySchema = z.object({
-  from: z.string().default('earliest'),
-  ifMissing: z.stringbool().default(false),
-})
-/** Strict, because a mistyped `id` would otherwise discard them all. */
-const discardQuerySchema = strictObject({ id: z.union([deadId.transform((id) => [id]), deadIds]).optional() })
-const pendingQuerySchema = listQuerySchema(/^[a-z]\d{1,15}-\d{1,15}$/)
-const deadQuerySchema = listQuerySchema(/^\d{1,15}-\d{1,15}$/)
 
 export function groupRoutes(app: FastifyInstance, { groups }: HttpContext): void {
   function open({ caller, params }: FastifyRequest<GroupRoute>, permission: Permission) {

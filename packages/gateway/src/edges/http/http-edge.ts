@@ -8,6 +8,7 @@ import type { HttpContext } from './context.js'
 import { createErrorHandler, sendError } from './errors.js'
 import { eventRoutes } from './event-routes.js'
 import { groupRoutes } from './group-routes.js'
+import { openApiRoute } from './openapi/route.js'
 import { publishRoutes } from './publish-routes.js'
 import { readRoutes } from './read-routes.js'
 
@@ -50,6 +51,7 @@ export async function createHttpEdge(context: HttpContext): Promise<FastifyInsta
     methods: 'GET,POST,PUT,PATCH,DELETE',
   })
 
+  openApiRoute(app)
   app.get('/healthz', () => ({ status: 'ok' }))
   app.get('/readyz', () => {
     const reason = context.unready()

@@ -1,26 +1,12 @@
-import { LIMITS, TidewireError, type Published } from '@tidewire/protocol'
+import { TidewireError, type Published } from '@tidewire/protocol'
 import { quote, type Draft, type Payload } from '@tidewire/protocol/internal'
 import type { FastifyInstance, FastifyRequest } from 'fastify'
-import { z } from 'zod'
 import { authorize, type Permission } from '../../auth/grants.js'
-import { check, strictObject } from '../../explain.js'
+import { check } from '../../explain.js'
 import { bodyOf, parseJson, textOf } from './body.js'
 import type { ChannelRoute, HttpContext } from './context.js'
+import { batchSchema, keySchema } from './schemas.js'
 import { splitBatch } from './split-batch.js'
-
-const keySchema = z.string().min(1).max(LIMITS.idempotencyKeyLength).optional()
-
-/** `data` is an index into the texts that `splitBatch` cut out. */
-const batchSchema = strictObject({
-  messages: z.array(
-    strictObject({
-      channel: z.string(),
-      data: z.int('is missing'),
-      encoding: z.literal('base64').optional(),
-      idempotencyKey: keySchema,
-    }),
-  ),
-})
 
 const keyOf = (request: FastifyRequest) =>
   check(keySchema, request.headers['idempotency-key'], 'Idempotency-Key')

@@ -1,41 +1,14 @@
 import { DEFAULT_LIMITS, LIMITS, TidewireError } from '@tidewire/protocol'
 import type { FastifyInstance, FastifyReply } from 'fastify'
-import { z } from 'zod'
 import { authorize } from '../../auth/grants.js'
 import type { StoredPage } from '../../channels/history.js'
-import { check, strictObject } from '../../explain.js'
+import { check } from '../../explain.js'
 import { pageJson } from '../json.js'
 import { jsonOf } from './body.js'
 import type { ChannelRoute, HttpContext } from './context.js'
 import { hold, opener, waitMsOf } from './follow.js'
 import { Poll, type PollEntry, type PollResult } from './poll.js'
-import { fromSchema, waitSchema, wholeNumber } from './queries.js'
-
-const pageQuerySchema = z
-  .object({
-    from: z.string(),
-    before: z.string(),
-    last: wholeNumber,
-    limit: wholeNumber,
-    wait: z.coerce.number().pipe(waitSchema),
-  })
-  .partial()
-  .refine(
-    ({ from, last }) => from === undefined || last === undefined,
-    'pass either from or last, but not both',
-  )
-
-const pollSchema = strictObject({
-  subscriptions: z.array(
-    strictObject({
-      channel: z.string(),
-      from: fromSchema.optional(),
-      mustExist: z.boolean().optional(),
-      withStart: z.boolean().optional(),
-    }),
-  ),
-  wait: waitSchema.optional(),
-})
+import { pageQuerySchema, pollSchema } from './schemas.js'
 
 const isBlank = ({ messages, gap, ended, hasMore }: StoredPage) =>
   messages.length === 0 && !gap && !ended && !hasMore

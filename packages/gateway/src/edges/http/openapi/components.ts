@@ -1,0 +1,172 @@
+import type * as Protocol from '@tidewire/protocol'
+import { z } from 'zod'
+import { policySchema } from '../../../groups/policy.js'
+import {
+  batchOf,
+  nackSchema,
+  pollSchema,
+  pullSchema,
+  receiptsSchema,
+  redriveSchema,
+  releaseSchema,
+} from '../schemas.js'
+
+/** Compiles only with a schema for every field of `T`, and for no other. */
+const object = <T>(shape: { [Key in keyof T]-?: z.ZodType<T[Key]> }) =>
+  z.object(shape as z.ZodRawShape) as unknown as z.ZodType<T>
+
+/** Every body and reply, under the name that a generated client gives its type. */
+export function createComponents() {
+  const text = z.string()
+  const flag = z.boolean()
+  const count = z.int().min(0)
+  const time = z.number().describe('Milliseconds since 1970.')
+  const cursor = text.describe('Opaque: just after this point of this channel.')
+  const next = text.nullable().describe('Pass it as `after` until it is null.')
+
+  const ErrorBody = object<Protocol.ErrorBody>({
+    code: text.describe('An open set.'),
+    message: text,
+    retryable: flag,
+    outcome: z.enum(['not-stored', 'unknown']).optional(),
+  })
+  const ErrorReply = z.object({ error: ErrorBody })
+  const results = (result: z.ZodType) => z.object({ results: z.array(z.union([result, ErrorReply])) })
+
+  const message = {
+    channel: text,
+    cursor,
+    data: z.unknown(),
+    timestamp: time,
+    sender: text.optional(),
+    encoding: z.literal('base64').optional().describe('With it, `data` is a string that stands for bytes.'),
+  }
+  const Message = object<Protocol.JsonMessage>(message)
+  const Gap = object<Protocol.Gap>({
+    channel: text,
+    reason: text.describe('`trimmed` or `reset`. Treat any other like `reset`.'),
+    missed: count.nullable(),
+    cursor,
+  })
+  const gap = Gap.nullable()
+  const page = { messages: z.array(Message), cursor, gap, hasMore: flag, ended: flag }
+  const Published = object<Protocol.Published>({ cursor, duplicate: flag })
+
+  const summary = {
+    name: text,
+    lag: count,
+    pending: count,
+    processed: count,
+    errors: count,
+    dead: count,
+    deadDropped: count,
+  }
+  const GroupSummary = object<Protocol.GroupSummary>(summary)
+  const GroupPolicy = policySchema.required() satisfies z.ZodType<Protocol.GroupPolicy>
+  const ConsumerInfo = object<Protocol.ConsumerInfo>({
+    name: text,
+    pending: count,
+    overdue: count,
+    failed: count,
+    processed: count,
+    errors: count,
+    seenAt: time,
+  })
+  const group = { ...summary, policy: GroupPolicy, consumers: z.array(ConsumerInfo) }
+  const Delivery = object<Protocol.Delivery>({ ...message, attempt: count, receipt: text })
+  const PendingMessage = object<Protocol.JsonMessage & Protocol.PendingFacts>({
+    ...message,
+    state: z.enum(['waiting', 'running', 'overdue']),
+    consumer: text,
+    deliveries: count,
+    deliveredAt: time,
+    error: text.nullable(),
+    retryAt: time.nullable(),
+  })
+  const DeadLetter = object<Protocol.JsonMessage & Protocol.DeadFacts>({
+    ...message,
+    id: text,
+    attempts: count,
+    error: text,
+    consumer: text,
+    failedAt: time,
+  })
+  const ProcessStats = object<Protocol.ProcessStats>({
+    id: text,
+    host: text,
+    at: time,
+    connections: z.object({ websocket: count, poll: count, sse: count }),
+    subscriptions: count,
+    readers: count,
+    publishes: count,
+    deliveries: count,
+    gaps: count,
+    refusals: count,
+  })
+
+  return {
+    BatchRequest: batchOf(z.unknown()),
+    PollRequest: pollSchema,
+    PullRequest: pullSchema,
+    ReceiptsRequest: receiptsSchema,
+    NackRequest: nackSchema,
+    ReleaseRequest: releaseSchema,
+    RedriveRequest: redriveSchema,
+    PolicyRequest: policySchema,
+
+    ErrorBody,
+    ErrorReply,
+    Message,
+    Gap,
+    Published,
+    GroupSummary,
+    GroupPolicy,
+    ConsumerInfo,
+    Delivery,
+    PendingMessage,
+    DeadLetter,
+    ProcessStats,
+    Page: object<Protocol.JsonPage>(page),
+    BatchReply: results(Published),
+    PollReply: results(
+      object<Protocol.JsonPage & { start?: Protocol.Cursor }>({ ...page, start: cursor.optional() }),
+    ),
+    EndReply: z.object({ cursor }),
+    ChannelList: object<Protocol.ChannelList>({
+      channels: z.array(z.object({ name: text, length: count })),
+      next,
+    }),
+    ChannelInfo: object<Protocol.ChannelInfo>({
+      name: text,
+      length: count,
+      head: cursor,
+      ended: flag,
+      first: Message.nullable(),
+      last: Message.nullable(),
+      retention: z.object({ maxMessages: count, maxAgeSeconds: z.number(), maxBytes: count }),
+      groups: z.array(GroupSummary),
+    }),
+    GroupInfo: object<Protocol.GroupInfo>(group),
+    PutGroupReply: object<Protocol.GroupInfo & { gap?: Protocol.Gap | null }>({
+      ...group,
+      gap: gap.optional(),
+    }),
+    PullReply: object<Protocol.PullReply>({ messages: z.array(Delivery), cursor, gap, ackTimeoutMs: count }),
+    SettleReply: object<Protocol.SettleReply>({ stale: z.array(text), ackTimeoutMs: count }),
+    PendingList: object<Protocol.MessageList<Protocol.PendingFacts>>({
+      messages: z.array(PendingMessage),
+      next,
+    }),
+    DeadList: object<Protocol.MessageList<Protocol.DeadFacts>>({ messages: z.array(DeadLetter), next }),
+    Stats: object<Protocol.Stats>({
+      scope: z.enum(['all', 'one']),
+      store: z.object({ kind: z.enum(['memory', 'redis']), ready: flag, latencyMs: z.number().nullable() }),
+      processes: z.array(ProcessStats),
+    }),
+    Count: z.object({ count }),
+    Empty: z.object({}),
+    Health: z.object({ status: z.literal('ok') }),
+  }
+}
+
+export type ComponentName = keyof ReturnType<typeof createComponents>
