@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { createServer, type Server, type ServerResponse } from 'node:http'
-import { isIPv6, type AddressInfo } from 'node:net'
+import { isIPv6, type AddressInfo, type Socket } from 'node:net'
 import { TidewireError } from '@tidewire/protocol'
 import { quote, systemRuntime as runtime } from '@tidewire/protocol/internal'
 import { pino } from 'pino'
@@ -18,6 +18,8 @@ import { SocketEdge } from './edges/socket/socket-edge.js'
 import { check, strictObject } from './explain.js'
 import { Groups } from './groups/groups.js'
 import type { Logger } from './logger.js'
+import { createScraper, type Siblings } from './metrics/metrics.js'
+import { Reporter } from './metrics/reporter.js'
 import { resolveOptions, type GatewayOptions, type ResolvedOptions } from './options.js'
 import { MemoryStore } from './store/memory/memory-store.js'
 import { RedisStore } from './store/redis/redis-store.js'
@@ -50,7 +52,12 @@ function openStore(
   return RedisStore.open({ url: redis, keyPrefix, minReplicas, ...limits }, runtime, logger)
 }
 
-export async function createGateway(options: GatewayOptions = {}): Promise<Gateway> {
+export function createGateway(options: GatewayOptions = {}): Promise<Gateway> {
+  return assembleGateway(options)
+}
+
+/** With `siblings`, the gateway is one of several processes behind a port, and its metrics cover them all. */
+export async function assembleGateway(options: GatewayOptions, siblings?: Siblings): Promise<Gateway> {
   const resolved = resolveOptions(options)
   const { limits, logger = pino({ level: 'warn' }) } = resolved
   const auth = new Auth(resolved.auth, resolved.origins, limits.authTimeoutSeconds, logger)
@@ -62,6 +69,7 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
   const publishRate = new Rate('publishes', limits.publishesPerSecond, runtime)
   const subscribeRate = new Rate('subscribes', limits.subscribesPerSecond, runtime)
   channels.onDisconnect((sub) => sessions.disconnect(sub))
+  const reporter = new Reporter({ store, channels, sessions, logger })
 
   let closing: Promise<void> | undefined
   const unready = () =>
@@ -77,13 +85,15 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
     sessions,
     publishRate,
     subscribeRate,
+    stats: () => reporter.stats(),
+    scrape: createScraper({ store, channels, sessions }, siblings),
     unready,
   })
   const replies = new Pending<ServerResponse>()
-  const sockets = new SocketEdge(auth, sessions, { channels, runtime, limits, subscribeRate })
+  const sockets = new SocketEdge(auth, sessions, { channels, runtime, limits, subscribeRate, logger })
   const local = createLocalEdge(channels, runtime)
 
-  const servers: Server[] = []
+  const stops: (() => Promise<void>)[] = []
   const unmounts: (() => void)[] = []
 
   function assertOpen(): void {
@@ -103,7 +113,8 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
     await sockets.close()
     for (const unmount of unmounts) unmount()
     groups.stopWaiting()
-    await Promise.all([replies.closed(CLOSE_GRACE_MS), ...servers.map(stop)])
+    reporter.close()
+    await Promise.all([replies.closed(CLOSE_GRACE_MS), ...stops.map((stop) => stop())])
     await store.close()
   }
 
@@ -119,8 +130,9 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
         http.routing(request, response),
       )
       attach(server, { operations: true })
+      const stop = stopper(server)
       await once(server.listen({ port, host, backlog: 4096 }), 'listening')
-      servers.push(server)
+      stops.push(stop)
       const bound = (server.address() as AddressInfo).port
       return { url: `http://${isIPv6(host) ? `[${host}]` : host}:${bound}`, port: bound }
     },
@@ -133,11 +145,27 @@ export async function createGateway(options: GatewayOptions = {}): Promise<Gatew
   }
 }
 
-/** Lets requests under way finish, for a while. */
-async function stop(server: Server): Promise<void> {
-  const idle = setInterval(() => server.closeIdleConnections(), 50)
-  const deadline = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS)
-  await new Promise((resolve) => server.close(resolve))
-  clearInterval(idle)
-  clearTimeout(deadline)
+/** Returns a function that stops `server`, and lets requests under way finish, for a while. */
+function stopper(server: Server): () => Promise<void> {
+  const sockets = new Set<Socket>()
+  function forget(this: Socket): void {
+    sockets.delete(this)
+  }
+  server.on('connection', (socket) => {
+    // A declined upgrade brings its socket here again.
+    if (!sockets.has(socket)) sockets.add(socket.on('close', forget))
+  })
+
+  function closeIdle(): void {
+    server.closeIdleConnections()
+    // Node does not count a connection as idle before its first request, and browsers open some in advance.
+    for (const socket of sockets) if (socket.bytesRead === 0) socket.destroy()
+  }
+  return async () => {
+    const idle = setInterval(closeIdle, 50)
+    const deadline = setTimeout(() => server.closeAllConnections(), CLOSE_GRACE_MS)
+    await new Promise((resolve) => server.close(resolve))
+    clearInterval(idle)
+    clearTimeout(deadline)
+  }
 }

@@ -13,6 +13,7 @@ import {
   type Draft,
   type Runtime,
 } from '@tidewire/protocol/internal'
+import { Tally } from '../metrics/tally.js'
 import {
   HEAD_ONLY,
   type Append,
@@ -54,6 +55,7 @@ const DISCONNECT = 'disconnect '
 
 /** The core that every edge calls. It knows nothing of transports or grants. */
 export class Channels {
+  readonly tally = new Tally()
   readonly #store: Store
   readonly #options: ChannelsOptions
   readonly #runtime: Runtime
@@ -66,8 +68,8 @@ export class Channels {
     this.#store = store
     this.#options = options
     this.#runtime = runtime
-    this.#reads = new Reads(store)
-    this.#readers = new Readers(this.#reads, runtime, shortestLifeMs / 4)
+    this.#reads = new Reads(store, this.tally.storeLatency.read)
+    this.#readers = new Readers(this.#reads, runtime, shortestLifeMs / 4, this.tally)
     store.watch(this.#readers)
   }
 
@@ -140,7 +142,7 @@ export class Channels {
         run.indexes.push(index)
       } catch (error) {
         if (!(error instanceof TidewireError)) throw error
-        results[index] = notStored(error, error.message)
+        this.tally.refuse((results[index] = notStored(error, error.message)))
         refusals.set(
           name,
           notStored(error, `An earlier message to ${quote(name)} was refused: ${error.message}`),
@@ -150,13 +152,17 @@ export class Channels {
 
     const appends = [...runs.values()]
     for (const append of appends) this.#readers.beginAppend(append)
+    const start = performance.now()
     const outcomes = await this.#store.append(appends)
+    if (appends.length > 0) this.tally.storeLatency.append.add(performance.now() - start)
     for (const [at, append] of appends.entries()) {
       const outcome = outcomes[at]!
       const appended = 'results' in outcome ? outcome : undefined
       this.#readers.endAppend(append, appended)
       for (const [entry, index] of append.indexes.entries()) {
         const stored = appended?.results[entry]
+        if (!stored) this.tally.refuse(outcome as TidewireError)
+        else if (!stored.duplicate && append.entries[entry]!.payload !== null) this.tally.publishes++
         results[index] = stored
           ? { cursor: encodeCursor(append.channel.name, stored.position), duplicate: stored.duplicate }
           : (outcome as TidewireError)

@@ -1,5 +1,6 @@
 import { originOf, systemRuntime } from '@tidewire/protocol/internal'
 import { expect, test, vi } from 'vitest'
+import { Tally } from '../metrics/tally.js'
 import { Pacer } from './pacer.js'
 import { ChannelReader } from './reader.js'
 
@@ -19,6 +20,7 @@ async function startReader() {
       pacer: new Pacer(systemRuntime),
       budget: { bytes: 0 },
       runtime: systemRuntime,
+      tally: new Tally(),
     },
   )
   const answer = (snapshot) => new Promise((resolve) => (pending.shift()(snapshot), setImmediate(resolve)))

@@ -6,6 +6,7 @@ import {
   type Position,
   type Runtime,
 } from '@tidewire/protocol/internal'
+import type { Tally } from '../metrics/tally.js'
 import { HEAD_ONLY, isEnd, type Channel, type Entry, type Snapshot } from '../store/store.js'
 import { allBatches, type Batch } from './batch.js'
 import { sequelOf, type Break } from './continuity.js'
@@ -20,6 +21,7 @@ export interface ReaderContext {
   pacer: Pacer
   budget: WindowBudget
   runtime: Runtime
+  tally: Tally
   /** The last follower has left. */
   onIdle(reader: ChannelReader): void
 }
@@ -64,6 +66,8 @@ export class ChannelReader {
   #stale = false
   /** The read in flight began before `doubt`, so it may bring what a rollback has undone. */
   #doubted = false
+  /** When the oldest entry that waits for a flush was stored. */
+  #waitingSince: number | undefined
   #failures = 0
   #cancelRetry: (() => void) | undefined
 
@@ -121,6 +125,10 @@ export class ChannelReader {
   flush(): void {
     for (const follower of this.#followers) follower.advance()
     this.window.shrink()
+    if (this.#waitingSince === undefined) return
+    // The store's clock may be ahead of this one.
+    this.context.tally.sendDelay.add(Math.max(0, this.context.runtime.now() - this.#waitingSince))
+    this.#waitingSince = undefined
   }
 
   /** Those at one position share a read: it began after that position existed, so its verdict holds for all. */
@@ -205,6 +213,7 @@ export class ChannelReader {
     const last = entries.at(-1)
     if (!last) return
     this.window.add(entries)
+    this.#waitingSince ??= entries[0]!.position.ms
     this.head = last.position
     this.ended = isEnd(last)
     this.version++

@@ -1,4 +1,5 @@
 import type { Runtime } from '@tidewire/protocol/internal'
+import type { Tally } from '../metrics/tally.js'
 import {
   DELETED,
   type Append,
@@ -23,10 +24,10 @@ export class Readers implements FeedListener {
   #cancelTick: (() => void) | undefined
 
   /** Each channel is read every `keepAliveMs` at least, so that its key lives as long as it has subscribers. */
-  constructor(reads: Reads, runtime: Runtime, keepAliveMs: number) {
+  constructor(reads: Reads, runtime: Runtime, keepAliveMs: number, tally: Tally) {
     this.#keepAliveMs = keepAliveMs
     const onIdle = (reader: ChannelReader) => this.#remove(reader)
-    this.#context = { reads, runtime, pacer: new Pacer(runtime), budget: { bytes: 0 }, onIdle }
+    this.#context = { reads, runtime, tally, pacer: new Pacer(runtime), budget: { bytes: 0 }, onIdle }
   }
 
   get counts(): { readers: number; subscribers: number } {

@@ -19,6 +19,8 @@ export interface Sink {
   started(cursor: Cursor): void
   /** Returns the credit that the batch took. */
   messages(batch: Batch): number
+  /** How many messages of the last batch it had no room for, if it may leave some. */
+  readonly declined?: number
   gap(gap: Gap): void
   /** Nothing more is known to be waiting. */
   caughtUp?(): void
@@ -76,6 +78,7 @@ export class Subscriber implements Follower {
   fail(error: TidewireError): void {
     if (this.#closed) return
     this.close()
+    this.#reader.context.tally.refuse(error)
     this.#sink.failed(error)
   }
 
@@ -137,6 +140,7 @@ export class Subscriber implements Follower {
   #deliver({ broken, batches, completeAt, atEnd }: Replay): void {
     if (broken) {
       this.#position = broken.resume
+      if (!this.#closed) this.#reader.context.tally.gaps[broken.reason]++
       this.#sink.gap(toGap(this.channel, broken))
     }
     for (const batch of batches) this.#send(batch)
@@ -157,7 +161,10 @@ export class Subscriber implements Follower {
   #send(batch: Batch): void {
     this.#position = batch.last
     this.#completeAt = undefined
-    if (batch.messages.length > 0) this.#credit -= this.#sink.messages(batch)
+    if (batch.messages.length > 0) {
+      this.#credit -= this.#sink.messages(batch)
+      this.#reader.context.tally.deliveries += batch.messages.length - (this.#sink.declined ?? 0)
+    }
     if (batch.ends) this.#end()
   }
 

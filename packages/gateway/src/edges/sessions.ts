@@ -21,6 +21,7 @@ const disconnected = () =>
 
 /** The connections of one gateway, whatever their transport: who may join, and who must leave. */
 export class Sessions {
+  readonly byTransport = { websocket: 0, poll: 0, sse: 0 }
   readonly #open = new Set<Connection>()
   /** For each caller that is being identified, the users that were disconnected meanwhile. */
   readonly #joining = new Set<Set<string | undefined>>()
@@ -56,10 +57,11 @@ export class Sessions {
 
   add(session: Connection): void {
     this.#open.add(session)
+    this.byTransport[session.transport]++
   }
 
   delete(session: Connection): void {
-    this.#open.delete(session)
+    if (this.#open.delete(session)) this.byTransport[session.transport]--
   }
 
   disconnect(sub: string): void {

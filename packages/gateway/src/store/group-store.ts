@@ -69,11 +69,21 @@ export interface Listed<Facts> {
   next: string | null
 }
 
+export interface GroupList {
+  total: number
+  first: { channel: string; name: string }[]
+}
+
 /** What the feed rings when a group has changed in a way that may give a waiting consumer something. */
 export const bellOf = ({ channel, name }: Group): string => `${channel.name}*${name}`
 
+export function parseBell(bell: string): GroupList['first'][number] {
+  const star = bell.indexOf('*')
+  return { channel: bell.slice(0, star), name: bell.slice(star + 1) }
+}
+
 /**
- * Consumer groups. Each call is atomic. All but `create` and `pull` fail with `not_found` if there is no such
+ * Consumer groups. Each call is atomic. All but `create`, `list` and `pull` fail with `not_found` if there is no such
  * group. A channel that has groups never expires, and is never trimmed past a message that one of them has yet
  * to acknowledge. docs/workers.md states the rules of delivery.
  */
@@ -97,8 +107,10 @@ export interface GroupStore {
   /** Hands back all that a consumer holds, and forgets it. Returns how many messages that was. */
   leave(group: Group, consumer: string): Promise<number>
 
-  /** Lists at most 1,000 consumers. */
-  describe(group: Group): Promise<GroupInfo>
+  /** The first `limit` of all groups, in a steady order, from an index. It may name one that `describe` finds gone. */
+  list(limit: number): Promise<GroupList>
+  /** Lists at most 1,000 consumers. A caller that needs fewer can spare the store some work by saying so. */
+  describe(group: Group, consumers?: number): Promise<GroupInfo>
   pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>>
   dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>>
   /**

@@ -1,4 +1,4 @@
-import type { TidewireError } from '@tidewire/protocol'
+import type { ProcessStats, TidewireError } from '@tidewire/protocol'
 import type { Payload, Position } from '@tidewire/protocol/internal'
 import type { Catalog, GroupStore } from './group-store.js'
 
@@ -99,16 +99,29 @@ export interface FeedListener {
   interrupted(affects: (channel: string) => boolean): void
 }
 
+export const REPORT_EVERY_MS = 2000
+
+/** Where the processes that share a store tell each other of themselves. */
+export interface Roster {
+  report(stats: ProcessStats): Promise<void>
+  /** The latest report of each process, unless it has missed several. */
+  list(): Promise<ProcessStats[]>
+  leave(id: string): Promise<void>
+}
+
 /**
  * Where channels live. Every failure is a `TidewireError`, and every call settles within seconds.
  *
  * The store keeps the chain and does not judge it: `channels/continuity.ts` decides what is a gap.
  */
 export interface Store {
+  readonly kind: 'memory' | 'redis'
   /** Whether calls can be expected to succeed just now. */
   readonly ready: boolean
   readonly groups: GroupStore
   readonly catalog: Catalog
+  /** A store that only one process can use has none. */
+  readonly roster?: Roster
 
   /**
    * Applies each append whole or not at all, and announces it on the feed. There is no order between the

@@ -1,3 +1,4 @@
+import type { Stats } from '@tidewire/protocol'
 import type { Runtime } from '@tidewire/protocol/internal'
 import type { Auth } from '../../auth/auth.js'
 import type { Caller } from '../../auth/grants.js'
@@ -20,6 +21,9 @@ export interface HttpContext {
   sessions: Sessions
   publishRate: Rate
   subscribeRate: Rate
+  stats: () => Promise<Stats>
+  /** The metrics, as Prometheus reads them. */
+  scrape: () => Promise<string>
   /** Why the gateway should get no traffic just now, if it should not. */
   unready(): string | undefined
 }

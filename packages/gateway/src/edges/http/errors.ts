@@ -1,6 +1,7 @@
 import { TidewireError, type ErrorCode } from '@tidewire/protocol'
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
 import type { Logger } from '../../logger.js'
+import type { Tally } from '../../metrics/tally.js'
 import type { Limits } from '../../options.js'
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
@@ -23,7 +24,7 @@ export function sendError(reply: FastifyReply, error: TidewireError): void {
 }
 
 /** Gives every failure, Fastify's own too, the shape that clients expect. */
-export function createErrorHandler({ maxRequestBytes, maxMessageBytes }: Limits, logger: Logger) {
+export function createErrorHandler({ maxRequestBytes, maxMessageBytes }: Limits, logger: Logger, tally: Tally) {
   function translate(error: FastifyError | TidewireError, request: FastifyRequest): TidewireError {
     if (error instanceof TidewireError) return error
     if (error.statusCode === 413) {
@@ -42,6 +43,8 @@ export function createErrorHandler({ maxRequestBytes, maxMessageBytes }: Limits,
   return (error: FastifyError | TidewireError, request: FastifyRequest, reply: FastifyReply): void => {
     // Fastify would close the connection under a client that is still sending, which then never reads the reply.
     if (error.code === 'FST_ERR_CTP_BODY_TOO_LARGE') reply.removeHeader('connection')
-    sendError(reply, translate(error, request))
+    const refusal = translate(error, request)
+    if (request.url !== '/readyz') tally.refuse(refusal)
+    sendError(reply, refusal)
   }
 }

@@ -9,6 +9,7 @@ import { createErrorHandler, sendError } from './errors.js'
 import { eventRoutes } from './event-routes.js'
 import { groupRoutes } from './group-routes.js'
 import { openApiRoute } from './openapi/route.js'
+import { operationsRoutes } from './operations-routes.js'
 import { publishRoutes } from './publish-routes.js'
 import { readRoutes } from './read-routes.js'
 
@@ -26,7 +27,7 @@ function tokenOf({ headers, query, routeOptions }: FastifyRequest, auth: Auth): 
 /** The HTTP routes, on no server: `mount.ts` hands requests to `app.routing`. */
 export async function createHttpEdge(context: HttpContext): Promise<FastifyInstance> {
   const { auth, limits, logger } = context
-  const onError = createErrorHandler(limits, logger)
+  const onError = createErrorHandler(limits, logger, context.channels.tally)
   // The router's own limit on a name would come out as a 404.
   const app = fastify({
     bodyLimit: limits.maxRequestBytes,
@@ -71,6 +72,7 @@ export async function createHttpEdge(context: HttpContext): Promise<FastifyInsta
     eventRoutes(guarded, context)
     groupRoutes(guarded, context)
     catalogRoutes(guarded, context)
+    operationsRoutes(guarded, context)
   })
   await app.ready()
   return app

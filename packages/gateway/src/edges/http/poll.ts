@@ -27,6 +27,7 @@ class PageSink implements Sink {
   result: PollResult | undefined
   /** It has all that is waiting, or all that fits. */
   settled = false
+  declined = 0
   readonly #poll: Poll
   readonly #entry: PollEntry
   #page!: StoredPage & { start: Cursor }
@@ -56,10 +57,12 @@ class PageSink implements Sink {
   messages({ channel, messages }: Batch): number {
     const page = this.#page
     const before = this.#room
+    this.declined = messages.length
     for (const entry of messages) {
       if (this.#room <= 0 || page.messages.length >= this.#entry.limit) this.#stop()
       if (this.#full) break
       page.messages.push(entry)
+      this.declined--
       this.#room -= sizeOf(entry)
     }
     if (this.#room < before) page.cursor = encodeCursor(channel, page.messages.at(-1)!.position)

@@ -7,6 +7,7 @@ import type { Channels } from '../../channels/channels.js'
 import { Outlet } from '../../channels/outlet.js'
 import type { Sink, Subscriber } from '../../channels/subscriber.js'
 import { check } from '../../explain.js'
+import type { Logger } from '../../logger.js'
 import type { Rate } from '../rates.js'
 import { sharedBody } from './messages-frame.js'
 
@@ -29,6 +30,7 @@ export interface SessionContext {
   runtime: Runtime
   limits: { maxSubscriptionsPerConnection: number }
   subscribeRate?: Rate
+  logger?: Logger
 }
 
 const id = z.int().nonnegative()
@@ -83,8 +85,7 @@ export class Session extends Outlet {
         this.#authenticate(check(FRAMES.authenticate, frame, 'authenticate frame').token ?? undefined)
       else if (name === 'probe') this.send('alive', {})
     } catch (error) {
-      if (!(error instanceof TidewireError)) throw error
-      this.close(error)
+      this.#fail(error)
     }
   }
 
@@ -114,6 +115,15 @@ export class Session extends Outlet {
     this.#link.close()
   }
 
+  /** A bug that one connection meets must cost that connection alone: thrown from here, it would end the process. */
+  #fail(cause: unknown): void {
+    const expected = cause instanceof TidewireError
+    if (!expected) this.#context.logger?.error({ err: cause }, 'A connection failed')
+    const error = expected ? cause : new TidewireError('internal', 'The gateway failed. Its log has the cause.')
+    this.#context.channels.tally.refuse(error)
+    this.close(error)
+  }
+
   #subscribe(frame: unknown): void {
     const { id } = check(FRAMES.unsubscribe, frame, 'subscribe frame')
     if (this.#subscribers.has(id))
@@ -131,6 +141,7 @@ export class Session extends Outlet {
       this.#subscribers.set(id, channels.subscribe(request, this, sink))
     } catch (error) {
       if (!(error instanceof TidewireError)) throw error
+      channels.tally.refuse(error)
       sink.failed(error)
     }
   }
@@ -160,7 +171,7 @@ export class Session extends Outlet {
     try {
       while (tokens.length > 0 && !this.#closed) this.#adopt(await this.#link.identify(tokens.shift()))
     } catch (error) {
-      this.close(error as TidewireError)
+      this.#fail(error)
     }
     this.#tokens = undefined
   }

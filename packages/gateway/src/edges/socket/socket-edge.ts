@@ -88,7 +88,10 @@ export class SocketEdge {
           socket.data = admission
           next()
         },
-        (error: TidewireError) => refuse(socket.conn, error),
+        (error: TidewireError) => {
+ context.channels.tally.refuse(error)
+ refuse(socket.conn, error)
+},
       )
     })
     this.#io.on('connection', (socket) => this.#open(socket, socket.data as Admission))

@@ -2,10 +2,11 @@ import { TidewireError } from '@tidewire/protocol'
 import type { DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
 import { randomText, TAG_LENGTH, type Position, type Runtime } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
-import { bellOf, MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL } from '../group-store.js'
+import { bellOf, MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL, parseBell } from '../group-store.js'
 import type {
   Group,
   GroupLimits,
+  GroupList,
   GroupStore,
   Listed,
   Missing,
@@ -38,6 +39,8 @@ export class MemoryGroups implements GroupStore {
   readonly #parts: Parts
   /** When groups were deleted, by which their workers tell that from a restart. */
   readonly #removals = new RecentKeys<number>(DAY_MS)
+  /** The bell of every group. */
+  readonly #index = new Set<string>()
 
   constructor(parts: Parts) {
     this.#parts = parts
@@ -55,6 +58,7 @@ export class MemoryGroups implements GroupStore {
     }
     const state = new GroupState(channel, policy, start, limits)
     channel.groups.set(group.name, state)
+    this.#index.add(bellOf(group))
     budget.update(channel)
     // Deleted messages just after the start are stepped over, and are no gap.
     const { position } = state.backlog
@@ -69,6 +73,7 @@ export class MemoryGroups implements GroupStore {
   async remove(group: Group): Promise<void> {
     this.#change(group, (state, now, channel) => {
       channel.removeGroup(group.name)
+      this.#index.delete(bellOf(group))
       this.#parts.catalog.use(channel, now)
       this.#removals.age(now)
       this.#removals.set(removalKey(channel, group), now)
@@ -118,6 +123,10 @@ export class MemoryGroups implements GroupStore {
 
   async leave(group: Group, consumer: string): Promise<number> {
     return this.#change(group, (state) => state.leave(consumer))
+  }
+
+  async list(limit: number): Promise<GroupList> {
+    return { total: this.#index.size, first: [...this.#index].slice(0, limit).map(parseBell) }
   }
 
   async describe(group: Group): Promise<GroupInfo> {

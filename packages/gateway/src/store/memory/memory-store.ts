@@ -17,6 +17,7 @@ export interface MemoryStoreOptions extends Lifetimes, GroupLimits {
 
 /** The embedded store: the same chains and groups as in Redis, in this process alone. */
 export class MemoryStore implements Store {
+  readonly kind = 'memory'
   readonly ready = true
   readonly groups: GroupStore
   readonly catalog: MemoryCatalog

@@ -63,7 +63,7 @@ export class Keys {
     const partition = partitionOf(channel)
     const base = this.#bases[partition]
     const own = GROUP_PARTS.map((part) => `${base}group:${channel}*${name}*${part}`)
-    return [...this.channel(channel), this.feed(partition), `${base}doomed:${channel}`, ...own]
+    return [...this.channel(channel), this.feed(partition), `${base}doomed:${channel}`, ...own, this.groups(partition)]
   }
 
   /** For SCAN. It matches the streams whose names contain `search`, and perhaps other keys. */
@@ -78,6 +78,14 @@ export class Keys {
 
   feed(partition: number): string {
     return `${this.#bases[partition]}feed`
+  }
+
+  groups(partition: number): string {
+    return `${this.#bases[partition]}groups`
+  }
+
+  processes(partition: number): string {
+    return `${this.#bases[partition]}processes`
   }
 
   notices(partition: number): string {

@@ -1,4 +1,4 @@
-import type { Catalog, ChannelSearch } from '../group-store.js'
+import { parseBell, type Catalog, type ChannelSearch, type GroupList } from '../group-store.js'
 import { isRefusal, storeError } from './errors.js'
 import { PARTITIONS, type Keys } from './keys.js'
 import type { Topology } from './topology.js'
@@ -45,6 +45,23 @@ export class RedisCatalog implements Catalog {
       return {
         channels,
         next: onward !== '0' ? `${first}-${onward}` : nextPrimary < 0 ? null : `${nextPrimary}-0`,
+      }
+    } catch (error) {
+      throw storeError(error)
+    }
+  }
+
+  async groups(limit: number): Promise<GroupList> {
+    const { client } = this.#topology
+    const indexes = PARTITIONS.map((partition) => this.#keys.groups(partition))
+    try {
+      const [sizes, bells] = await Promise.all([
+        Promise.all(indexes.map((index) => client.zcard(index))),
+        Promise.all(indexes.map((index) => client.zrange(index, '0', `${limit - 1}`))),
+      ])
+      return {
+        total: sizes.reduce((sum, size) => sum + size),
+        first: bells.flat().sort().slice(0, limit).map(parseBell),
       }
     } catch (error) {
       throw storeError(error)

@@ -2,7 +2,7 @@ import type { ConsumerInfo, DeadFacts, GroupInfo, GroupPolicy, PendingFacts } fr
 import type { Position } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
 import { MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL } from '../group-store.js'
-import type { Group, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
+import type { Group, GroupList, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
 import type { MessageEntry } from '../store.js'
 import { idOf, parseEntry, parsePosition } from './format.js'
 import type { GroupScript } from './scripts.js'
@@ -23,8 +23,10 @@ type Refusable<T> = T | { refused: true }
 
 export class RedisGroups implements GroupStore {
   readonly #run: RunGroupScript
+  readonly list: (limit: number) => Promise<GroupList>
 
-  constructor(run: RunGroupScript) {
+  constructor(run: RunGroupScript, list: GroupStore['list']) {
+    this.list = list
     this.#run = run
   }
 
@@ -77,9 +79,9 @@ export class RedisGroups implements GroupStore {
     return (await this.#call<{ count: number }>('groupLeave', group, { consumer })).summary.count
   }
 
-  async describe(group: Group): Promise<GroupInfo> {
+  async describe(group: Group, consumers = 1000): Promise<GroupInfo> {
     type Summary = Omit<GroupInfo, 'consumers'> & { consumers: Record<string, Omit<ConsumerInfo, 'name'>> }
-    const { summary } = await this.#call<Summary>('groupDescribe', group, {})
+    const { summary } = await this.#call<Summary>('groupDescribe', group, { consumers })
     return {
       ...summary,
       consumers: Object.entries(summary.consumers).map(([name, counts]) => ({ name, ...counts })),

@@ -3,7 +3,7 @@ import { TidewireError } from '@tidewire/protocol'
 import { EPOCH_LENGTH, randomText, TAG_LENGTH, type Payload, type Runtime } from '@tidewire/protocol/internal'
 import type { Logger } from '../../logger.js'
 import { backlogFull } from '../group-errors.js'
-import { bellOf, type Catalog, type Group, type GroupLimits, type GroupStore } from '../group-store.js'
+import { bellOf, type Group, type GroupLimits, type GroupStore } from '../group-store.js'
 import { channelEnded, redeem, scopedKey } from '../receipt.js'
 import type { Append, Appended, Channel, FeedListener, Lifetimes, Query, Snapshot, Store } from '../store.js'
 import { parseAddress } from './address.js'
@@ -15,6 +15,7 @@ import { Keys, partitionOf, recordField } from './keys.js'
 import { Notices, NOTICES, NOTICES_PARTITION } from './notices.js'
 import { RedisCatalog } from './redis-catalog.js'
 import { RedisGroups } from './redis-groups.js'
+import { RedisRoster } from './redis-roster.js'
 import { Replication } from './replication.js'
 import type { GroupScript, Scripted } from './scripts.js'
 import { createTopology, type Topology } from './topology.js'
@@ -38,8 +39,10 @@ const toArgument = (payload: Payload | null) =>
     : (payload ?? '')
 
 export class RedisStore implements Store {
-  readonly groups: GroupStore = new RedisGroups((...args) => this.#runGroupScript(...args))
-  readonly catalog: Catalog
+  readonly kind = 'redis'
+  readonly groups: GroupStore = new RedisGroups((...args) => this.#runGroupScript(...args), (limit) => this.catalog.groups(limit))
+  readonly catalog: RedisCatalog
+  readonly roster: RedisRoster
   readonly #options: RedisStoreOptions
   readonly #runtime: Runtime
   readonly #keys: Keys
@@ -83,6 +86,7 @@ export class RedisStore implements Store {
       },
     }
     this.catalog = new RedisCatalog(topology, keys)
+    this.roster = new RedisRoster(topology, keys)
     this.#notices = notices
     this.#publishing = options.minReplicas ? createTopology(address) : topology
     this.#replication = options.minReplicas ? new Replication(options.minReplicas, health) : undefined

@@ -22,7 +22,7 @@ import retention from './lua/retention.lua?raw'
 const [NEEDS_MEMORY, ALWAYS] = ['#!lua', '#!lua flags=allow-oom']
 
 const script = (numberOfKeys: number, ...parts: string[]) => ({ numberOfKeys, lua: parts.join('\n') })
-const groupScript = (...parts: string[]) => script(10, ALWAYS, channel, feed, group, ...parts)
+const groupScript = (...parts: string[]) => script(11, ALWAYS, channel, feed, group, ...parts)
 
 const GROUP_SCRIPTS = {
   groupCreate: groupScript(create),

@@ -3,7 +3,11 @@
 -- request  policy, start { epoch, id, count, tag }, maxGroups
 -- Returns  { created, position }, or { refused }
 
-if exists then return finish({ created = false, position = position() }) end
+if exists then
+  -- The index may have been evicted.
+  redis.call('ZADD', group_index, 0, request.bell)
+  return finish({ created = false, position = position() })
+end
 
 head = open_head()
 local others = 0
@@ -29,6 +33,7 @@ for key, from in pairs({ [stream] = id, [redriven] = '0' }) do
 end
 redis.call('PERSIST', stream)
 redis.call('PERSIST', links)
+redis.call('ZADD', group_index, 0, request.bell)
 save()
 
 -- Deleted messages just after the start are stepped over, and are no gap.

@@ -1,12 +1,17 @@
 -- Counts a group's messages, and lists its consumers.
 --
+-- request  consumers: how many to list at most
 -- Returns  a GroupInfo, whose consumers are an object by name
 
-if not exists then return 'missing' end
+if not exists then
+  -- A group that was lost with its channel is still in the index.
+  redis.call('ZREM', group_index, request.bell)
+  return 'missing'
+end
 
 local held, leased, parked = holdings()
 local listed = {}
-local sample = redis.call('HRANDFIELD', consumers_key, 1000, 'WITHVALUES')
+local sample = redis.call('HRANDFIELD', consumers_key, request.consumers, 'WITHVALUES')
 for i = 1, #sample, 2 do
   local name, consumer = sample[i], cjson.decode(sample[i + 1])
   local overdue = held[name] and #leases_of(name, policy.ackTimeoutMs, held[name]) or 0

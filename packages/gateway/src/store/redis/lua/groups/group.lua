@@ -2,11 +2,12 @@
 --
 -- KEYS[3..4]  the partition's feed; the channel's messages that wait to be deleted
 -- KEYS[5..10] the group's state, consumers, retries, notes, dead letters and redriven messages
+-- KEYS[11]    the partition's index of groups
 -- ARGV[3]     JSON: { name, channel, bell, tag, maxDeadLetters, maxDeadLetterBytes }, and each script's own fields
 --
 -- A script returns "missing", or JSON followed by facts (JSON), ID, header and payload for each message.
 
-local feed, doomed = KEYS[3], KEYS[4]
+local feed, doomed, group_index = KEYS[3], KEYS[4], KEYS[11]
 local state_key, consumers_key, retries, notes, dead, redriven = unpack(KEYS, 5, 10)
 local request = cjson.decode(ARGV[3])
 local group = 'g:' .. request.name

@@ -1,5 +1,6 @@
 -- Deletes a group. For a day a marker stays, by which its workers tell a deletion from a rollback.
 
+redis.call('ZREM', group_index, request.bell)
 if not exists then return 'missing' end
 
 redis.call('XGROUP', 'DESTROY', stream, group)

@@ -1,0 +1,30 @@
+import { AggregatorRegistry, type Registry } from 'prom-client'
+import type { Channels } from '../channels/channels.js'
+import type { Sessions } from '../edges/sessions.js'
+import type { Store } from '../store/store.js'
+import { groupMetrics } from './group-metrics.js'
+import { processMetrics } from './process-metrics.js'
+
+/** One process's metrics, in a form that can be sent to another. */
+export type Figures = Awaited<ReturnType<Registry['getMetricsAsJSON']>>
+
+/** Joins the processes that share a port: takes a way to read this one, and returns a way to read them all. */
+export type Siblings = (own: () => Promise<Figures>) => () => Promise<Figures[]>
+
+const alone: Siblings = (own) => async () => [await own()]
+
+/** Returns a function that answers a scrape. Scrapes that overlap share one answer, which bounds the store's work. */
+export function createScraper(
+  { store, channels, sessions }: { store: Store; channels: Channels; sessions: Sessions },
+  siblings = alone,
+): () => Promise<string> {
+  const registry = processMetrics(store, channels, sessions)
+  const gather = siblings(() => registry.getMetricsAsJSON())
+  let scraping: Promise<string> | undefined
+
+  async function scrape(): Promise<string> {
+    const [figures, groups] = await Promise.all([gather(), groupMetrics(store.groups, channels)])
+    return `${await AggregatorRegistry.aggregate(figures).metrics()}\n${await groups.metrics()}`
+  }
+  return () => (scraping ??= scrape().finally(() => (scraping = undefined)))
+}
