@@ -57,6 +57,17 @@ const rawText = {
   },
 }
 
+/** The console's module bundles it when imported. The gateway gets the result. */
+const consoleAssets = {
+  name: 'console-assets',
+  resolveId: (id) => (id === '@tidewire/console/assets' ? '\0console' : null),
+  async load(id) {
+    if (id !== '\0console') return null
+    const { assets } = await import('@tidewire/console/assets')
+    return `export const assets = ${JSON.stringify(assets)}`
+  },
+}
+
 const browserPlatform = {
   name: 'browser-platform',
   resolveId: (id, importer) =>
@@ -91,7 +102,7 @@ function onwarn(warning, warn) {
 
 function bundlesOf({ name, entries, commands = [], inlineInCommonJs = [], browser = false }) {
   const dist = `${name}/dist`
-  const plugins = [workspace('.js'), rawText, socketIoTransports]
+  const plugins = [consoleAssets, workspace('.js'), rawText, socketIoTransports]
   const bundles = [
     {
       input: inputs(name, [...entries, ...commands], '.js'),

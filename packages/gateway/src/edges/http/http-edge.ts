@@ -4,6 +4,7 @@ import { quote } from '@tidewire/protocol/internal'
 import fastify, { type FastifyInstance, type FastifyRequest } from 'fastify'
 import type { Auth } from '../../auth/auth.js'
 import { catalogRoutes } from './catalog-routes.js'
+import { consoleRoutes } from './console-routes.js'
 import type { HttpContext } from './context.js'
 import { createErrorHandler, sendError } from './errors.js'
 import { eventRoutes } from './event-routes.js'
@@ -59,6 +60,8 @@ export async function createHttpEdge(context: HttpContext): Promise<FastifyInsta
     if (reason) throw new TidewireError('unavailable', reason)
     return { status: 'ok' }
   })
+
+  consoleRoutes(app)
 
   await app.register(async (guarded) => {
     guarded.decorateRequest('caller')

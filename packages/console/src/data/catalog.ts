@@ -1,0 +1,51 @@
+import type { ChannelInfo, ChannelList, ConsumerInfo, GroupInfo } from '@tidewire/protocol'
+import { channelPath, groupPath, withQuery } from '../routes.js'
+import { call } from './api.js'
+import { codeOf } from './use-resource.js'
+
+export const PAGE = 50
+
+export interface GroupName {
+  channel: string
+  name: string
+}
+
+export const isStuck = ({ failed, overdue }: ConsumerInfo) => failed + overdue > 0
+
+/** A search may answer with nothing but a place to go on from, so this goes on until it has something. */
+export async function listChannels(search: string, after: string | null | undefined, signal: AbortSignal) {
+  let page: ChannelList
+  do {
+    page = await call(withQuery('/channels', { search, after, limit: String(PAGE) }), { signal })
+    after = page.next
+  } while (page.channels.length === 0 && after !== null)
+  return page
+}
+
+/** Channels expire and groups are deleted between a list and a look. */
+function skipMissing(error: Error): undefined {
+  if (codeOf(error) !== 'not_found') throw error
+}
+
+/** The groups of one page of channels. */
+export async function findGroups(search: string, after: string | null | undefined, signal: AbortSignal) {
+  const { channels, next } = await listChannels(search, after, signal)
+  const details = await Promise.all(
+    channels.map(({ name }) => call<ChannelInfo>(channelPath(name), { signal }).catch(skipMissing)),
+  )
+  const groups = details.flatMap(
+    (info) => info?.groups.map(({ name }) => ({ channel: info.name, name })) ?? [],
+  )
+  return { groups, channels: channels.length, next }
+}
+
+/** Those with a stuck consumer come first. */
+export async function describeGroups(names: GroupName[], signal: AbortSignal) {
+  const described = await Promise.all(
+    names.map(async ({ channel, name }) => {
+      const info = await call<GroupInfo>(groupPath(channel, name), { signal }).catch(skipMissing)
+      return info ? [{ ...info, channel, stuck: info.consumers.filter(isStuck) }] : []
+    }),
+  )
+  return described.flat().sort((a, b) => Math.sign(b.stuck.length) - Math.sign(a.stuck.length))
+}

@@ -1,0 +1,58 @@
+import type { ComponentChildren } from 'preact'
+import { askForToken } from '../data/session.js'
+import type { Action } from '../data/use-action.js'
+import { codeOf, type Resource } from '../data/use-resource.js'
+
+const ADVICE: Record<string, string> = {
+  forbidden: 'Ask for a token with that grant.',
+  not_found: 'Check the name, or pick one from the list of channels.',
+  unavailable: 'Check that the gateway and its store are running. What is shown may be out of date.',
+  internal: "The gateway's log has the cause.",
+}
+
+export function Problem({ error, retry }: { error: Error; retry?: () => void }) {
+  const code = codeOf(error) ?? ''
+  return (
+    <div class="problem" role="alert">
+      <p>
+        <strong>{error.message}</strong> {ADVICE[code]}
+      </p>
+      {code === 'forbidden' ? (
+        <button type="button" onClick={() => askForToken()}>
+          Use another token
+        </button>
+      ) : (
+        retry && (
+          <button type="button" onClick={retry}>
+            Try again
+          </button>
+        )
+      )}
+    </div>
+  )
+}
+
+export function Loaded<T>({
+  from,
+  children,
+}: {
+  from: Resource<T>
+  children: (value: T) => ComponentChildren
+}) {
+  const { value, error, reload } = from
+  return (
+    <>
+      {error && <Problem error={error} retry={reload} />}
+      {value !== undefined ? children(value) : !error && <p class="empty">Loading…</p>}
+    </>
+  )
+}
+
+export const Outcome = ({ of: { done, error } }: { of: Action }) => (
+  <>
+    <p class="outcome" role="status">
+      {done}
+    </p>
+    {error && <Problem error={error} />}
+  </>
+)

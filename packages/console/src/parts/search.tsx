@@ -1,0 +1,31 @@
+import { useEffect, useRef, useState } from 'preact/hooks'
+import { link } from '../routes.js'
+
+const TYPING_MS = 250
+
+/** Keeps its text in the URL's `search`. */
+export function ChannelSearch({ path, search }: { path: string; search: string }) {
+  const [text, setText] = useState(search)
+  const timer = useRef<number | undefined>(undefined)
+  useEffect(() => setText((typed) => (timer.current || typed.trim() === search ? typed : search)), [search])
+  useEffect(() => () => clearTimeout(timer.current), [])
+
+  function onType(typed: string) {
+    setText(typed)
+    clearTimeout(timer.current)
+    timer.current = setTimeout(() => {
+      timer.current = undefined
+      location.replace(link(path, { search: typed.trim() }))
+    }, TYPING_MS)
+  }
+  return (
+    <input
+      type="search"
+      aria-label="Search channels"
+      placeholder="Search channels"
+      maxLength={255}
+      value={text}
+      onInput={(event) => onType(event.currentTarget.value)}
+    />
+  )
+}

@@ -1,0 +1,51 @@
+import { useEffect, useState } from 'preact/hooks'
+
+type Query = Record<string, string | null | undefined>
+
+export const channelPath = (channel: string) => `/channels/${encodeURIComponent(channel)}`
+
+export const groupPath = (channel: string, group: string) =>
+  `${channelPath(channel)}/groups/${encodeURIComponent(group)}`
+
+/** Leaves out what is empty. */
+export function withQuery(path: string, query: Query): string {
+  const given = Object.entries(query).flatMap(([name, value]) => (value ? [[name, value]] : []))
+  return given.length > 0 ? `${path}?${new URLSearchParams(given).toString()}` : path
+}
+
+export const link = (path: string, query: Query = {}) => `#${withQuery(path, query)}`
+
+export type Route = { path: string; query: Query } & (
+  | { view: 'overview' | 'channels' | 'groups' | 'unknown' }
+  | { view: 'channel'; channel: string }
+  | { view: 'group'; channel: string; group: string }
+)
+
+function parseRoute(hash: string): Route {
+  const [, path = '', search] = /^#?([^?]*?)\/?(?:\?(.*))?$/.exec(hash) ?? []
+  const place = { path, query: Object.fromEntries(new URLSearchParams(search)) }
+  if (path === '') return { ...place, view: 'overview' }
+  if (path === '/channels') return { ...place, view: 'channels' }
+  if (path === '/groups') return { ...place, view: 'groups' }
+  const [, channel, group] = /^\/channels\/([^/]+)(?:\/groups\/([^/]+))?$/.exec(path) ?? []
+  if (!channel) return { ...place, view: 'unknown' }
+  try {
+    const named = { ...place, channel: decodeURIComponent(channel) }
+    return group
+      ? { ...named, view: 'group', group: decodeURIComponent(group) }
+      : { ...named, view: 'channel' }
+  } catch {
+    return { ...place, view: 'unknown' }
+  }
+}
+
+export function useRoute(): Route {
+  const [hash, setHash] = useState(location.hash)
+  useEffect(() => {
+    const update = () => setHash(location.hash)
+    update()
+    addEventListener('hashchange', update)
+    return () => removeEventListener('hashchange', update)
+  }, [])
+  return parseRoute(hash)
+}

@@ -1,0 +1,106 @@
+import type { DeadFacts, GroupInfo } from '@tidewire/protocol'
+import { useState } from 'preact/hooks'
+import { call } from '../data/api.js'
+import { useAction } from '../data/use-action.js'
+import { useMessageList } from '../data/use-message-list.js'
+import { count, plural } from '../format.js'
+import { Confirm, type Question } from '../parts/confirm.js'
+import { Loaded, Outcome } from '../parts/feedback.js'
+import { Card, Empty, Time } from '../parts/layout.js'
+import { Pager, Table } from '../parts/table.js'
+import { withQuery } from '../routes.js'
+
+interface Props {
+  path: string
+  group: GroupInfo
+  after?: string | null
+  to: (after?: string) => string
+  onChange: () => void
+}
+
+export function DeadLetters({ path, group, after, to, onChange }: Props) {
+  const list = useMessageList<DeadFacts>(`${path}/dead`, after)
+  const action = useAction()
+  const [question, setQuestion] = useState<Question>()
+
+  const change = (done: string, route: string, method: string, body?: string) =>
+    action.run(async () => {
+      const reply = await call<{ count: number }>(route, { method, body })
+      list.reload()
+      onChange()
+      return `${done} ${plural(reply.count, 'dead letter')}.`
+    })
+  // Without an ID, each of these acts on all.
+  const redrive = (id?: string) =>
+    change('Redrove', `${path}/dead/redrive`, 'POST', JSON.stringify({ ids: id && [id] }))
+  const askToDiscard = (id?: string) =>
+    setQuestion({
+      title: id ? 'Discard this dead letter?' : 'Discard all dead letters?',
+      consequence: `The group “${group.name}” will never process ${id ? 'it' : 'them'}. This cannot be undone.`,
+      verb: id ? 'Discard' : 'Discard all',
+      proceed: () => change('Discarded', withQuery(`${path}/dead`, { id }), 'DELETE'),
+    })
+  const askToRedriveAll = () =>
+    setQuestion({
+      title: 'Redrive all dead letters?',
+      consequence: `The workers of “${group.name}” will get ${plural(group.dead, 'message')} again.`,
+      verb: 'Redrive all',
+      proceed: () => redrive(),
+    })
+
+  const forAll = group.dead > 0 && (
+    <>
+      <button type="button" onClick={askToRedriveAll}>
+        Redrive all
+      </button>
+      <button type="button" onClick={() => askToDiscard()}>
+        Discard all
+      </button>
+    </>
+  )
+  const forOne = ({ id }: DeadFacts) => (
+    <div class="actions">
+      <button type="button" onClick={() => redrive(id)}>
+        Redrive
+      </button>
+      <button type="button" onClick={() => askToDiscard(id)}>
+        Discard
+      </button>
+    </div>
+  )
+  return (
+    <Card title="Dead letters" aside={forAll}>
+      <Outcome of={action} />
+      <Loaded from={list}>
+        {({ rows, next }) => (
+          <>
+            {rows.length === 0 ? (
+              <Empty title={after ? 'No more dead letters' : 'No dead letters'}>
+                A message that uses up its attempts is kept here, for you to redrive or discard.
+              </Empty>
+            ) : (
+              <Table
+                label="Dead letters"
+                rows={rows}
+                keyOf={({ id }) => id}
+                columns={[
+                  { name: 'Data', cell: ({ text }) => <code>{text}</code> },
+                  { name: 'Error', cell: ({ error }) => <span class="error">{error}</span> },
+                  { name: 'Consumer', cell: ({ consumer }) => consumer },
+                  { name: 'Failed', kind: 'number', cell: ({ failedAt }) => <Time at={failedAt} /> },
+                  { name: 'Attempts', kind: 'number', cell: ({ attempts }) => count(attempts) },
+                  { name: 'Actions', kind: 'tight', cell: forOne },
+                ]}
+              />
+            )}
+            <Pager after={after} next={next} to={to} />
+          </>
+        )}
+      </Loaded>
+      {group.deadDropped > 0 && (
+        <p class="note">{plural(group.deadDropped, 'older dead letter')} made way for newer ones.</p>
+      )}
+      {question && <Confirm question={question} onClose={() => setQuestion(undefined)} />}
+    </Card>
+  )
+}

@@ -1,0 +1,70 @@
+import type { GroupInfo } from '@tidewire/protocol'
+import { call } from '../data/api.js'
+import { useResource } from '../data/use-resource.js'
+import { count } from '../format.js'
+import { Loaded } from '../parts/feedback.js'
+import { Badge, Figures, Page } from '../parts/layout.js'
+import { channelPath, groupPath, link } from '../routes.js'
+import { Consumers, GroupHealth } from './consumers.js'
+import { DeadLetters } from './dead-letters.js'
+import { Pending } from './pending.js'
+import { Policy } from './policy.js'
+
+interface Props {
+  channel: string
+  name: string
+  /** Where each list's page starts. */
+  pages: { pending?: string | null; dead?: string | null }
+}
+
+export function Group({ channel, name, pages }: Props) {
+  const path = groupPath(channel, name)
+  const group = useResource(path, (signal) => call<GroupInfo>(path, { signal }), 1000)
+  const health = group.value && !group.error && (
+    <div class="actions" role="status" aria-label="Health">
+      {group.value.policy.retriesPaused && <Badge tone="warn">Retries are paused</Badge>}
+      <GroupHealth group={group.value} />
+    </div>
+  )
+  return (
+    <Page
+      title={name}
+      trail={[
+        ['Channels', link('/channels')],
+        [channel, link(channelPath(channel))],
+      ]}
+      aside={health}
+    >
+      <Loaded from={group}>
+        {(info) => (
+          <>
+            <Figures
+              figures={{
+                Lag: count(info.lag),
+                Pending: count(info.pending),
+                Processed: count(info.processed),
+                'Failed attempts': count(info.errors),
+                Dead: count(info.dead),
+              }}
+            />
+            <Consumers consumers={info.consumers} />
+            <Pending
+              path={path}
+              policy={info.policy}
+              after={pages.pending}
+              to={(pending) => link(path, { ...pages, pending })}
+            />
+            <DeadLetters
+              path={path}
+              group={info}
+              after={pages.dead}
+              to={(dead) => link(path, { ...pages, dead })}
+              onChange={group.reload}
+            />
+            <Policy path={path} policy={info.policy} onChange={group.reload} />
+          </>
+        )}
+      </Loaded>
+    </Page>
+  )
+}

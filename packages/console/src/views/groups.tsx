@@ -1,0 +1,101 @@
+import { describeGroups, findGroups, PAGE, type GroupName } from '../data/catalog.js'
+import { useResource } from '../data/use-resource.js'
+import { count, plural } from '../format.js'
+import { Loaded } from '../parts/feedback.js'
+import { Empty, Page } from '../parts/layout.js'
+import { ChannelSearch } from '../parts/search.js'
+import { Pager, Table } from '../parts/table.js'
+import { channelPath, groupPath, link } from '../routes.js'
+import { GroupHealth } from './consumers.js'
+
+const NAMED_CONSUMERS = 3
+
+interface Search {
+  search: string
+  after?: string | null
+}
+
+export const Groups = ({ search, after }: Search) => (
+  <Page title="Groups" aside={<ChannelSearch path="/groups" search={search} />}>
+    <div class="card">
+      <GroupSearchResults search={search} after={after} />
+    </div>
+  </Page>
+)
+
+export function GroupSearchResults({ search, after }: Search) {
+  const found = useResource(
+    `${after} ${search}`,
+    (signal) => findGroups(search, after, signal),
+    search ? undefined : 5000,
+  )
+  return (
+    <Loaded from={found}>
+      {({ groups, channels, next }) => (
+        <>
+          {groups.length > 0 ? (
+            <GroupTable names={groups} />
+          ) : (
+            <Empty title={next || after || search ? 'No groups on these channels' : 'No groups yet'}>
+              A group appears when its first worker starts on a channel.
+            </Empty>
+          )}
+          {(next || after) && (
+            <p class="note">
+              This covers only {plural(channels, 'channel')}. Find the groups of the others by{' '}
+              <a href={link('/groups')}>searching for their channel</a>.
+            </p>
+          )}
+          <Pager after={after} next={next} to={(after) => link('/groups', { search, after })} />
+        </>
+      )}
+    </Loaded>
+  )
+}
+
+export function GroupTable({ names }: { names: GroupName[] }) {
+  // Each group costs a request, so a long list is refreshed less often.
+  const everyMs = 1500 * Math.ceil(names.length / PAGE)
+  const groups = useResource(JSON.stringify(names), (signal) => describeGroups(names, signal), everyMs)
+  return (
+    <Loaded from={groups}>
+      {(rows) => (
+        <Table
+          label="Groups"
+          rows={rows}
+          keyOf={({ channel, name }) => groupPath(channel, name)}
+          alarming={({ stuck }) => stuck.length > 0}
+          columns={[
+            {
+              name: 'Group',
+              cell: ({ channel, name }) => <a href={link(groupPath(channel, name))}>{name}</a>,
+            },
+            {
+              name: 'Channel',
+              cell: ({ channel }) => (
+                <a class="muted" href={link(channelPath(channel))}>
+                  {channel}
+                </a>
+              ),
+            },
+            {
+              name: 'Status',
+              cell: (group) => (
+                <div>
+                  <GroupHealth group={group} />
+                  {group.stuck.slice(0, NAMED_CONSUMERS).map(({ name }) => (
+                    <small>{name}</small>
+                  ))}
+                </div>
+              ),
+            },
+            { name: 'Lag', kind: 'number', cell: ({ lag }) => count(lag) },
+            { name: 'Pending', kind: 'number', cell: ({ pending }) => count(pending) },
+            { name: 'Dead', kind: 'number', cell: ({ dead }) => count(dead) },
+            { name: 'Processed', kind: 'number', cell: ({ processed }) => count(processed) },
+          ]}
+        />
+      )}
+    </Loaded>
+  )
+}
