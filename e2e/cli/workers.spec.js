@@ -1,3 +1,5 @@
+import { get } from 'node:http'
+import { text } from 'node:stream/consumers'
 import { httpApi } from '../support/http.js'
 import { runCli } from '../support/process.js'
 import { expect, test } from '../support/test.js'
@@ -27,6 +29,33 @@ test('workers that die are replaced on the same port, and a subscriber resumes',
   await tail.printed(/"data":2.*\n/)
   expect(jsonLines(tail.output.stdout).map(({ data }) => data)).toEqual([1, 2])
   expect(serve.output.stdout.match(/listening on/g)).toHaveLength(1)
+})
+
+test('metrics cover every worker, count a group once, and do not fall when a worker dies', async ({
+  start,
+}) => {
+  const { serve, url } = await startWorkers(start)
+  const headers = { 'content-type': 'application/json', connection: 'close' }
+  // Each request has its own connection, so that the workers take turns.
+  const scrape = async () => {
+    const response = await new Promise((resolve) => get(`${url}/metrics`, { agent: false }, resolve))
+    return (await text(response)).split('\n')
+  }
+  await fetch(`${url}/v1/channels/a/groups/g`, { method: 'PUT', headers, body: '{}' })
+  for (let i = 0; i < 6; i++)
+    await fetch(`${url}/v1/channels/a/messages`, { method: 'POST', headers, body: '1' })
+  const figures = expect.arrayContaining([
+    'tidewire_processes 2',
+    'tidewire_store_ready 1',
+    'tidewire_publishes_total 6',
+    'tidewire_store_latency_seconds_count{operation="append"} 6',
+    'tidewire_group_lag{channel="a",group="g"} 6',
+  ])
+  expect(await Promise.all([scrape(), scrape(), scrape()])).toEqual([figures, figures, figures])
+
+  for (const pid of workersOf(serve)) process.kill(pid, 'SIGKILL')
+  await serve.printed(/(A worker is ready[^]*){4}/)
+  expect(await scrape()).toEqual(figures)
 })
 
 test('SIGTERM is passed on, and every worker shuts down', async ({ start }) => {

@@ -1,5 +1,8 @@
-import { expect, test } from 'vitest'
-import { newGateway } from './edges/edges.support.js'
+import { once } from 'node:events'
+import { connect } from 'node:net'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { Channels } from './channels/channels.js'
+import { newGateway, start } from './edges/edges.support.js'
 
 test('an app publishes, ends and reads in its own process, in call order', async () => {
   const gateway = await newGateway()
@@ -27,6 +30,39 @@ test('close finishes the publishes under way, and refuses what comes after', asy
       code: 'closed',
     })
   }
+})
+
+test('close does not wait for a connection that has sent no request', async () => {
+  const { gateway, url, get } = await start()
+  const silent = connect(Number(new URL(url).port), '127.0.0.1')
+  await once(silent, 'connect')
+  await get('/healthz')
+  // The grace period never ends.
+  vi.useFakeTimers({ toFake: ['setTimeout'] })
+  onTestFinished(() => vi.useRealTimers())
+  await Promise.all([gateway.close(), once(silent, 'close')])
+  expect(silent.destroyed).toBe(true)
+})
+
+test('a bug that a frame meets closes that connection alone, and is logged', async () => {
+  const logger = { debug() {}, info() {}, warn() {}, error: vi.fn() }
+  const api = await start({ logger })
+  const [unlucky, other] = [api.connect(), api.connect()]
+  await Promise.all([unlucky.next(), other.next()])
+  const err = new TypeError('A private detail')
+  const subscribe = vi.spyOn(Channels.prototype, 'subscribe').mockImplementationOnce(() => {
+    throw err
+  })
+  onTestFinished(() => subscribe.mockRestore())
+
+  unlucky.socket.emit('subscribe', { id: 1, channel: 'a', credit: 1 })
+  const frame = await unlucky.next()
+  expect(frame).toMatchObject({ name: 'error', code: 'internal' })
+  expect(frame.message).not.toContain('private')
+  expect(await unlucky.next()).toEqual({ name: 'disconnect' })
+  expect(logger.error).toHaveBeenCalledWith({ err }, 'A connection failed')
+  other.socket.emit('subscribe', { id: 1, channel: 'a', credit: 1 })
+  expect(await other.next()).toMatchObject({ name: 'subscribed' })
 })
 
 test('a taken port rejects listen, and leaves the gateway usable', async () => {

@@ -5,7 +5,6 @@ import type { Logger } from 'pino'
 import { CommandError } from './failure.js'
 import { configOption, loadSettings, variable, type SettingFlags, type Settings } from './settings.js'
 import { stopSignal } from './signals.js'
-import { freePort, Workers } from './workers.js'
 
 const LOG_LEVELS = ['debug', 'info', 'warn', 'error', 'silent']
 
@@ -55,8 +54,9 @@ function announce(url: string, logger: Logger): void {
 }
 
 async function runGateway({ port, host, options }: Settings, logger: Logger): Promise<void> {
-  const { createGateway } = await import('../index.js')
-  const gateway = await createGateway({ ...options, logger })
+  const { assembleGateway } = await import('../gateway.js')
+  const { siblingsOf } = await import('./shared-metrics.js')
+  const gateway = await assembleGateway({ ...options, logger }, cluster.worker && siblingsOf(cluster.worker))
   const { url } = await gateway.listen({ port, host }).catch((error: unknown) => {
     throw listenFailure(error, host, port)
   })
@@ -75,6 +75,7 @@ async function runWorkers({ port, host, workers: count, options }: Settings, log
       `${count} workers cannot share the embedded store. Add --redis, or leave out --workers.`,
     )
   }
+  const { freePort, Workers } = await import('./workers.js')
   port ||= await freePort(host).catch((error: unknown) => {
     throw listenFailure(error, host, port)
   })
@@ -98,7 +99,7 @@ async function serve(flags: SettingFlags & { logLevel?: string }): Promise<void>
     throw new CommandError(`The log level must be one of ${LOG_LEVELS.join(', ')}, but got ${quote(level)}.`)
   }
   // The logger and the gateway are loaded late, so that the other commands start quickly.
-  const { pino } = await import('pino')
+  const { createLogger } = await import('./log.js')
   const run = settings.workers > 1 && cluster.isPrimary ? runWorkers : runGateway
-  await run(settings, pino({ level }))
+  await run(settings, await createLogger(level))
 }

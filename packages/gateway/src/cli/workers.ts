@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { createServer, type AddressInfo } from 'node:net'
 import { backoffMs, systemRuntime } from '@tidewire/protocol/internal'
 import type { Logger } from '../logger.js'
+import { MetricsHub } from './shared-metrics.js'
 
 /** A worker that lived this long was not in a crash loop. */
 const PROVEN_MS = 30_000
@@ -21,6 +22,7 @@ export class Workers {
   readonly #logger: Logger
   readonly #running = new Set<Worker>()
   readonly #restarts = new Set<NodeJS.Timeout>()
+  readonly #metrics = new MetricsHub()
   #stopping = false
 
   constructor(port: number, logger: Logger) {
@@ -54,6 +56,7 @@ export class Workers {
       worker.on('error', (err) => this.#logger.warn({ worker: pid, err }, 'A worker cannot be reached'))
       worker.once('message', ({ url }: { url: string }) => {
         replace = true
+        this.#metrics.add(worker)
         this.#logger.info({ worker: pid }, 'A worker is ready')
         resolve(url)
       })

@@ -111,6 +111,7 @@ export class Groups {
         leases.map((lease) => ({ ...lease, action: 'release' })),
       )
     }
+    if (!signal?.aborted) this.#channels.tally.deliveries += deliveries.length
     const messages = deliveries.map(({ entry, attempt }, index) => ({
       entry,
       facts: { attempt, receipt: encodeReceipt(leases[index]!) },

@@ -34,7 +34,9 @@ export async function groupMetrics(groups: GroupStore, channels: Channels): Prom
   try {
     const { total, first } = await groups.list(MAX_REPORTED_GROUPS)
     for (let at = 0; at < first.length; at += STEP) await Promise.all(first.slice(at, at + STEP).map(measure))
-    gauge('tidewire_groups_unreported', 'Groups past the limit of what is reported.').set(total - first.length)
+    gauge('tidewire_groups_unreported', 'Groups past the limit of what is reported.').set(
+      total - first.length,
+    )
   } catch (error) {
     if (!(error instanceof TidewireError)) throw error
     registry.clear()

@@ -24,7 +24,11 @@ export function sendError(reply: FastifyReply, error: TidewireError): void {
 }
 
 /** Gives every failure, Fastify's own too, the shape that clients expect. */
-export function createErrorHandler({ maxRequestBytes, maxMessageBytes }: Limits, logger: Logger, tally: Tally) {
+export function createErrorHandler(
+  { maxRequestBytes, maxMessageBytes }: Limits,
+  logger: Logger,
+  tally: Tally,
+) {
   function translate(error: FastifyError | TidewireError, request: FastifyRequest): TidewireError {
     if (error instanceof TidewireError) return error
     if (error.statusCode === 413) {

@@ -119,7 +119,9 @@ export class Session extends Outlet {
   #fail(cause: unknown): void {
     const expected = cause instanceof TidewireError
     if (!expected) this.#context.logger?.error({ err: cause }, 'A connection failed')
-    const error = expected ? cause : new TidewireError('internal', 'The gateway failed. Its log has the cause.')
+    const error = expected
+      ? cause
+      : new TidewireError('internal', 'The gateway failed. Its log has the cause.')
     this.#context.channels.tally.refuse(error)
     this.close(error)
   }

@@ -89,9 +89,9 @@ export class SocketEdge {
           next()
         },
         (error: TidewireError) => {
- context.channels.tally.refuse(error)
- refuse(socket.conn, error)
-},
+          context.channels.tally.refuse(error)
+          refuse(socket.conn, error)
+        },
       )
     })
     this.#io.on('connection', (socket) => this.#open(socket, socket.data as Admission))

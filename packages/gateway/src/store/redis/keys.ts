@@ -63,7 +63,13 @@ export class Keys {
     const partition = partitionOf(channel)
     const base = this.#bases[partition]
     const own = GROUP_PARTS.map((part) => `${base}group:${channel}*${name}*${part}`)
-    return [...this.channel(channel), this.feed(partition), `${base}doomed:${channel}`, ...own, this.groups(partition)]
+    return [
+      ...this.channel(channel),
+      this.feed(partition),
+      `${base}doomed:${channel}`,
+      ...own,
+      this.groups(partition),
+    ]
   }
 
   /** For SCAN. It matches the streams whose names contain `search`, and perhaps other keys. */

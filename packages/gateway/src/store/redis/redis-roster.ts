@@ -27,7 +27,10 @@ export class RedisRoster implements Roster {
     const { client } = this.#topology
     const report: Report = { heardAt: await this.#now(), stats }
     if (this.#left.has(stats.id)) return
-    await Promise.all([client.hset(this.#key, stats.id, JSON.stringify(report)), client.pexpire(this.#key, STALE_MS)])
+    await Promise.all([
+      client.hset(this.#key, stats.id, JSON.stringify(report)),
+      client.pexpire(this.#key, STALE_MS),
+    ])
     // The hash lives while any process does, so those that crashed must be cleared even if nobody looks.
     if (report.heardAt < this.#sweepAt) return
     this.#sweepAt = report.heardAt + 30 * STALE_MS

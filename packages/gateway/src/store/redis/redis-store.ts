@@ -40,7 +40,10 @@ const toArgument = (payload: Payload | null) =>
 
 export class RedisStore implements Store {
   readonly kind = 'redis'
-  readonly groups: GroupStore = new RedisGroups((...args) => this.#runGroupScript(...args), (limit) => this.catalog.groups(limit))
+  readonly groups: GroupStore = new RedisGroups(
+    (...args) => this.#runGroupScript(...args),
+    (limit) => this.catalog.groups(limit),
+  )
   readonly catalog: RedisCatalog
   readonly roster: RedisRoster
   readonly #options: RedisStoreOptions

@@ -1,0 +1,71 @@
+# Example Prometheus rules. Fit the thresholds to your traffic; docs/monitoring.md explains the metrics.
+groups:
+  - name: tidewire
+    rules:
+      - alert: TidewireGatewayDown
+        expr: up{job="tidewire"} == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} cannot be scraped. Check that it runs, and that the token is still valid.'
+
+      - alert: TidewireStoreUnavailable
+        expr: tidewire_store_ready == 0
+        for: 30s
+        labels: { severity: critical }
+        annotations:
+          summary: '{{ $labels.instance }} cannot use Redis. Its log says why.'
+
+      - alert: TidewireStoreSlow
+        expr: histogram_quantile(0.99, sum by (le) (rate(tidewire_store_latency_seconds_bucket[5m]))) > 0.1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Redis is slow to answer. Check its CPU and slow log, and the gateways' CPU.
+
+      - alert: TidewireDeliverySlow
+        expr: histogram_quantile(0.99, sum by (instance, le) (rate(tidewire_send_delay_seconds_bucket[5m]))) > 0.5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.instance }} sends messages late. Check its CPU and its clock, or add gateways.'
+
+      - alert: TidewireHistoryLost
+        expr: sum(increase(tidewire_gaps_total{reason="reset"}[10m])) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: Subscribers came back to history that is gone. Look for a Redis restart, failover or eviction.
+
+      - alert: TidewireSubscribersMissMessages
+        expr: sum(rate(tidewire_gaps_total{reason="trimmed"}[5m])) > 0.1
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Messages are trimmed before subscribers read them. Raise the retention.
+
+      - alert: TidewireRefusing
+        expr: sum by (code) (rate(tidewire_refusals_total{code=~"internal|unavailable|backlog_full|limit_exceeded"}[5m])) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Callers keep being refused with {{ $labels.code }}.'
+
+      # Every gateway reports the same figures for a group, so these rules take the largest and never the sum.
+      - alert: TidewireGroupBehind
+        expr: max by (channel, group) (tidewire_group_lag + tidewire_group_pending) > 1000
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.group }} is {{ $value }} messages behind on {{ $labels.channel }}. Check its workers.'
+
+      - alert: TidewireDeadLetters
+        expr: max by (channel, group) (tidewire_group_dead) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.group }} on {{ $labels.channel }} has dead letters. Redrive or discard them.'
+
+      - alert: TidewireGroupsUnreported
+        expr: max(tidewire_groups_unreported) > 0
+        labels: { severity: info }
+        annotations:
+          summary: '{{ $value }} groups have no metrics, and so no alerts. Delete those that are not in use.'
