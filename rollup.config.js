@@ -60,9 +60,9 @@ const rawText = {
 /** The console's module bundles it when imported. The gateway gets the result. */
 const consoleAssets = {
   name: 'console-assets',
-  resolveId: (id) => (id === '@tidewire/console/assets' ? '\0console' : null),
+  resolveId: (id) => (id === '@tidewire/console/assets' ? '\0assets/console' : null),
   async load(id) {
-    if (id !== '\0console') return null
+    if (id !== '\0assets/console') return null
     const { assets } = await import('@tidewire/console/assets')
     return `export const assets = ${JSON.stringify(assets)}`
   },

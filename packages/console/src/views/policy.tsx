@@ -83,8 +83,8 @@ export function Policy(props: { path: string; policy: GroupPolicy; onChange: () 
             Backoff (ms, comma-separated)
             <input
               required
-              pattern="\s*\d+([, ]+\d+)*[, ]*"
-              title="Whole numbers, such as 1000, 5000"
+              pattern="\s*(0|[1-9]\d*)([, ]+(0|[1-9]\d*))*[, ]*"
+              title="Whole numbers with no thousands separator, such as 1000, 5000"
               {...typed('backoffMs')}
             />
           </label>
