@@ -19,13 +19,13 @@ export class Reporter {
   readonly #id = randomUUID()
   readonly #host = hostname()
   readonly #timer: NodeJS.Timeout | undefined
-  #reporting: Promise<void> | undefined
+  #reporting = false
 
   constructor(parts: Parts) {
     this.#parts = parts
     if (!parts.store.roster) return
-    this.#timer = setInterval(() => this.#report(), REPORT_EVERY_MS).unref()
-    this.#report()
+    this.#timer = setInterval(() => void this.#report(), REPORT_EVERY_MS).unref()
+    void this.#report()
   }
 
   own(): ProcessStats {
@@ -66,11 +66,11 @@ export class Reporter {
     this.#parts.store.roster?.leave(this.#id).catch(this.#note)
   }
 
-  #report(): void {
-    this.#reporting ??= this.#parts.store.roster
-      ?.report(this.own())
-      .catch(this.#note)
-      .finally(() => (this.#reporting = undefined))
+  async #report(): Promise<void> {
+    if (this.#reporting) return
+    this.#reporting = true
+    await this.#parts.store.roster?.report(this.own()).catch(this.#note)
+    this.#reporting = false
   }
 
   /** The store logs its own outages. */
