@@ -103,7 +103,7 @@ export async function checkClient(project, name, { start, page }) {
   )
 }
 
-export async function checkGateway(project, name, { start }) {
+export async function checkGateway(project, name, { start, page }) {
   const redis = await start.redis()
   await expectPrinted(
     project,
@@ -136,11 +136,13 @@ export async function checkGateway(project, name, { start }) {
   const exited = once(serve, 'exit')
   try {
     await expect(async () => {
-      const page = await (
+      const stored = await (
         await fetch(`http://127.0.0.1:${port}/v1/channels/orders/messages?from=earliest`)
       ).json()
-      expect(page.messages.map(({ data }) => data)).toEqual(['stored', 'stored'])
+      expect(stored.messages.map(({ data }) => data)).toEqual(['stored', 'stored'])
     }).toPass({ intervals: [200], timeout: 30_000 })
+    await page.goto(`http://127.0.0.1:${port}/console#/channels`)
+    await expect(page.getByRole('link', { name: 'orders' })).toBeVisible()
   } finally {
     if (serve.exitCode === null) process.kill(-Number(serve.pid), 'SIGKILL')
     await exited

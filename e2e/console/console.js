@@ -1,0 +1,27 @@
+import { expect } from '../support/test.js'
+
+export const channelPath = (channel) => `/channels/${encodeURIComponent(channel)}`
+export const groupPath = (channel, group) => `${channelPath(channel)}/groups/${encodeURIComponent(group)}`
+
+/** Calls a route below `/v1`, and expects it to succeed. */
+export async function call(url, path, body, { method = 'POST', token } = {}) {
+  const response = await fetch(`${url}/v1${path}`, {
+    method,
+    headers: { 'content-type': 'application/json', ...(token && { authorization: `Bearer ${token}` }) },
+    body: JSON.stringify(body),
+  })
+  if (!response.ok) throw new Error(`${method} ${path} answered ${response.status}: ${await response.text()}`)
+  return response.json()
+}
+
+export const rowsOf = (page, table) =>
+  page.getByRole('table', { name: table, exact: true }).locator('tbody tr')
+export const cell = (row, column) => row.locator(`[data-label="${column}"]`)
+export const figure = (page, name) => page.locator(`dt:text-is("${name}") + dd`)
+export const button = (scope, name) => scope.getByRole('button', { name, exact: true })
+
+/** Follows a link of the page's header. */
+export async function goTo(page, section) {
+  await page.getByRole('navigation', { name: 'Main' }).getByRole('link', { name: section }).click()
+  await expect(page.getByRole('heading', { level: 1 })).toHaveText(section)
+}

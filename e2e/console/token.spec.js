@@ -1,0 +1,71 @@
+import { runCli } from '../support/process.js'
+import { expect, test } from '../support/test.js'
+import { button, call, cell, goTo, rowsOf } from './console.js'
+
+const auth = { apiKey: 'k'.repeat(32), jwtSecret: 's'.repeat(32) }
+
+async function signIn(page, token) {
+  await page.getByLabel('Token').fill(token)
+  await page.keyboard.press('Enter')
+}
+
+async function tokenWith(...grants) {
+  const env = { TIDEWIRE_JWT_SECRET: auth.jwtSecret }
+  return (await runCli(['token', '--sub', 'operator', ...grants], { env })).stdout
+}
+
+async function startWithChannels(start) {
+  const { url } = await start.gateway({ config: { auth } })
+  const messages = ['orders', 'payroll'].map((channel) => ({ channel, data: `in ${channel}` }))
+  await call(url, '/publish', { messages }, { token: auth.apiKey })
+  return url
+}
+
+test('a link asks for a token, opens its view, and forgets the token on signing out', async ({
+  start,
+  page,
+}) => {
+  const url = await startWithChannels(start)
+  const requested = []
+  page.on('request', (request) => requested.push(request.url()))
+  page.on('websocket', (socket) => requested.push(socket.url()))
+  const messages = cell(rowsOf(page, 'Messages'), 'Data')
+
+  await page.goto(`${url}/console#/channels/orders`)
+  await expect(page.getByLabel('Token')).toBeFocused()
+  await expect(page.getByRole('alert')).toHaveCount(0)
+  await signIn(page, 'wrong')
+  await expect(page.getByRole('alert')).toContainText(/token/i)
+  await signIn(page, ` Bearer ${auth.apiKey} `)
+  await expect(messages).toHaveText(['"in orders"'])
+
+  await page.reload()
+  await page.getByLabel('Data', { exact: true }).fill('{ "total": 12 }')
+  await button(page, 'Publish').click()
+  await expect(messages).toHaveText(['{"total":12}', '"in orders"'])
+  expect(requested.join()).not.toContain(auth.apiKey)
+  expect(JSON.stringify(await page.context().storageState())).not.toContain(auth.apiKey)
+
+  await button(page, 'Sign out').click()
+  await page.reload()
+  await expect(page.getByLabel('Token')).toBeVisible()
+})
+
+test('a token shows only what it may inspect', async ({ start, page }) => {
+  const [url, reader, inspector] = await Promise.all([
+    startWithChannels(start),
+    tokenWith('--subscribe', '*'),
+    tokenWith('--inspect', 'orders'),
+  ])
+  await page.goto(`${url}/console#/channels`)
+  await signIn(page, reader.trim())
+  await expect(page.getByRole('alert')).toContainText('inspect')
+  await expect(page.getByRole('table')).toHaveCount(0)
+
+  await button(page, 'Use another token').click()
+  await signIn(page, inspector.trim())
+  await expect(cell(rowsOf(page, 'Channels'), 'Channel')).toHaveText(['orders'])
+  await goTo(page, 'Overview')
+  await expect(page.getByRole('alert')).toContainText('inspect')
+  await expect(page.getByRole('table')).toHaveCount(0)
+})
