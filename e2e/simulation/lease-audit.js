@@ -28,8 +28,10 @@ export function auditLeases(steps, { ackTimeoutMs, ordered }, cursorOf) {
         if (!result.stale.includes(index)) Object.assign(leases.get(ref), { action, renewedAt: now })
     }
     if (method === 'groups.leave') {
+      // A lease that had run out may have been swept already, and so was not there to hand back.
       for (const lease of leases.values())
-        if (lease.consumer === args[1] && lease.action === 'extend') lease.action = 'release'
+        if (lease.consumer === args[1] && lease.action === 'extend' && now < lease.renewedAt + ackTimeoutMs)
+          lease.action = 'release'
     }
   }
   // A last attempt that expired is not delivered again.

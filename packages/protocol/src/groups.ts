@@ -125,6 +125,11 @@ export interface ChannelList {
   next: string | null
 }
 
+export interface GroupNames {
+  groups: { channel: string; name: string }[]
+  next: string | null
+}
+
 export interface ChannelInfo {
   name: string
   length: number

@@ -24,6 +24,7 @@ export type {
   Delivery,
   Failure,
   GroupInfo,
+  GroupNames,
   GroupPolicy,
   GroupSummary,
   MessageList,

@@ -1,14 +1,11 @@
-import type { ChannelInfo, ChannelList, ConsumerInfo, GroupInfo } from '@tidewire/protocol'
-import { channelPath, groupPath, withQuery } from '../routes.js'
+import type { ChannelList, ConsumerInfo, GroupInfo, GroupNames } from '@tidewire/protocol'
+import { groupPath, withQuery } from '../routes.js'
 import { call } from './api.js'
 import { codeOf } from './use-resource.js'
 
 export const PAGE = 50
 
-export interface GroupName {
-  channel: string
-  name: string
-}
+export type GroupName = GroupNames['groups'][number]
 
 export const isStuck = ({ failed, overdue }: ConsumerInfo) => failed + overdue > 0
 
@@ -27,17 +24,8 @@ function skipMissing(error: Error): undefined {
   if (codeOf(error) !== 'not_found') throw error
 }
 
-/** The groups of one page of channels. */
-export async function findGroups(search: string, after: string | null | undefined, signal: AbortSignal) {
-  const { channels, next } = await listChannels(search, after, signal)
-  const details = await Promise.all(
-    channels.map(({ name }) => call<ChannelInfo>(channelPath(name), { signal }).catch(skipMissing)),
-  )
-  const groups = details.flatMap(
-    (info) => info?.groups.map(({ name }) => ({ channel: info.name, name })) ?? [],
-  )
-  return { groups, channels: channels.length, next }
-}
+export const findGroups = (search: string, after: string | null | undefined, signal: AbortSignal) =>
+  call<GroupNames>(withQuery('/groups', { search, after }), { signal })
 
 /** Those with a stuck consumer come first. */
 export async function describeGroups(names: GroupName[], signal: AbortSignal) {

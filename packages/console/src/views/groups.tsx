@@ -1,6 +1,6 @@
 import { describeGroups, findGroups, PAGE, type GroupName } from '../data/catalog.js'
 import { useResource } from '../data/use-resource.js'
-import { count, plural } from '../format.js'
+import { count } from '../format.js'
 import { Loaded } from '../parts/feedback.js'
 import { Empty, Page } from '../parts/layout.js'
 import { ChannelSearch } from '../parts/search.js'
@@ -31,7 +31,7 @@ export function GroupSearchResults({ search, after }: Search) {
   )
   return (
     <Loaded from={found}>
-      {({ groups, channels, next }) => (
+      {({ groups, next }) => (
         <>
           {groups.length > 0 ? (
             <GroupTable names={groups} />
@@ -39,12 +39,6 @@ export function GroupSearchResults({ search, after }: Search) {
             <Empty title={next || after || search ? 'No groups on these channels' : 'No groups yet'}>
               A group appears when its first worker starts on a channel.
             </Empty>
-          )}
-          {(next || after) && (
-            <p class="note">
-              This covers only {plural(channels, 'channel')}. Find the groups of the others by{' '}
-              <a href={link('/groups')}>searching for their channel</a>.
-            </p>
           )}
           <Pager after={after} next={next} to={(after) => link('/groups', { search, after })} />
         </>

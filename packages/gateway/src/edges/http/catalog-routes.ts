@@ -1,23 +1,23 @@
-import { TidewireError, type ChannelList } from '@tidewire/protocol'
+import { TidewireError, type ChannelList, type GroupNames } from '@tidewire/protocol'
 import { encodeCursor, quote } from '@tidewire/protocol/internal'
 import type { FastifyInstance } from 'fastify'
-import { authorize, may } from '../../auth/grants.js'
+import { authorize, may, type Caller } from '../../auth/grants.js'
 import { check } from '../../explain.js'
 import type { StoredPage } from '../../channels/history.js'
 import { messageJson } from '../json.js'
 import type { ChannelRoute, HttpContext } from './context.js'
-import { channelsQuerySchema } from './schemas.js'
+import { channelsQuerySchema, groupsQuerySchema } from './schemas.js'
 
 /** A search that finds little answers after this long, with a `next` to go on from. */
 const SEARCH_MS = 500
+const MAX_LISTED_GROUPS = 10_000
 
 const onlyMessage = ({ channel, messages: [entry] }: StoredPage) =>
   entry ? messageJson(channel, entry) : 'null'
 
 export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups }: HttpContext): void {
   app.get('/v1/channels', async ({ caller, query }): Promise<ChannelList> => {
-    if (!caller.inspect?.length)
-      throw new TidewireError('forbidden', 'Listing channels needs an "inspect" pattern.')
+    assertInspects(caller)
     const { search, after, limit } = check(channelsQuerySchema, query, 'query')
     const deadline = performance.now() + SEARCH_MS
     const found: ChannelList['channels'] = []
@@ -28,6 +28,15 @@ export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups 
       next = step.next
     } while (next !== null && found.length < limit && performance.now() < deadline)
     return { channels: found.sort((a, b) => (a.name < b.name ? -1 : 1)), next }
+  })
+
+  app.get('/v1/groups', async ({ caller, query }): Promise<GroupNames> => {
+    assertInspects(caller)
+    const { search, after = '0', limit } = check(groupsQuerySchema, query, 'query')
+    const { first } = await groups.store.list(MAX_LISTED_GROUPS)
+    const found = first.filter(({ channel }) => channel.includes(search) && may(caller, 'inspect', channel))
+    const end = Number(after) + limit
+    return { groups: found.slice(Number(after), end), next: end < found.length ? String(end) : null }
   })
 
   app.get<ChannelRoute>('/v1/channels/:channel', async ({ caller, params: { channel: name } }, reply) => {
@@ -57,6 +66,10 @@ export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups 
       .type('application/json')
       .send(`${details.slice(0, -1)},"first":${onlyMessage(first)},"last":${onlyMessage(last)}}`)
   })
+}
+
+function assertInspects({ inspect }: Caller): void {
+  if (!inspect?.length) throw new TidewireError('forbidden', 'Listing needs an "inspect" pattern.')
 }
 
 function skipDeleted(error: TidewireError): undefined {

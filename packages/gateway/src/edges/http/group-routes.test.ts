@@ -115,3 +115,18 @@ test('creating a group only if it is missing keeps its policy', async () => {
   await call('PUT', GROUP, body({ ordered: true }))
   expect((await call('PUT', `${GROUP}?ifMissing=true`)).policy.ordered).toBe(true)
 })
+
+test('the list of groups is paged, and shows only those that may be inspected', async () => {
+  const { call, get } = await start({ auth: { jwtSecret: SECRET, apiKey: 'key' } })
+  for (const channel of ['a:1', 'b:1', 'a:2'])
+    await call('PUT', `/v1/channels/${channel}/groups/g`, '{}', { token: 'key' })
+  const token = await sign({ tidewire: { inspect: ['a:*'] } })
+  const first = await get('/v1/groups?limit=1', { token })
+  const second = await get(`/v1/groups?after=${first.next}`, { token })
+  expect([first.groups, second.groups, second.next]).toEqual([
+    [{ channel: 'a:1', name: 'g' }],
+    [{ channel: 'a:2', name: 'g' }],
+    null,
+  ])
+  expect((await get('/v1/groups', { token: await sign({}) })).status).toBe(403)
+})

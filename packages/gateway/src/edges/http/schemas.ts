@@ -96,6 +96,10 @@ export const channelsQuerySchema = listQuerySchema(/^\d{1,2}-\d{1,19}$/).extend(
   search: z.string().max(255).default(''),
 })
 
+export const groupsQuerySchema = listQuerySchema(/^\d{1,5}$/).extend({
+  search: channelsQuerySchema.shape.search,
+})
+
 const receipts = z.array(z.string()).max(MAX_BATCH)
 const deadId = z.string().regex(/^\d{1,15}-\d{1,15}$/, 'must be the "id" of a dead letter')
 const deadIds = z.array(deadId).max(MAX_BATCH)

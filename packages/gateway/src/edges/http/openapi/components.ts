@@ -136,6 +136,10 @@ export function createComponents() {
       channels: z.array(z.object({ name: text, length: count })),
       next,
     }),
+    GroupNames: object<Protocol.GroupNames>({
+      groups: z.array(z.object({ channel: text, name: text })),
+      next,
+    }),
     ChannelInfo: object<Protocol.ChannelInfo>({
       name: text,
       length: count,

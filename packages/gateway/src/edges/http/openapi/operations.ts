@@ -6,6 +6,7 @@ import {
   deadQuerySchema,
   discardQuerySchema,
   eventsQuerySchema,
+  groupsQuerySchema,
   keySchema,
   pageQuerySchema,
   pendingQuerySchema,
@@ -99,6 +100,14 @@ export const OPERATIONS: Record<string, Operation> = {
     needs: 'inspect',
     query: channelsQuerySchema,
     reply: 'ChannelList',
+  },
+  listGroups: {
+    method: 'get',
+    path: '/v1/groups',
+    summary: 'List groups',
+    needs: 'inspect',
+    query: groupsQuerySchema,
+    reply: 'GroupNames',
   },
   getChannel: {
     method: 'get',
