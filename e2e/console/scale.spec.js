@@ -1,7 +1,7 @@
 // FULL_SCALE=1 runs this with 100,000 channels and a longer tail.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, test } from '../support/test.js'
-import { button, call, cell, goTo, rowsOf } from './console.js'
+import { button, call, cell, goTo, groupPath, rowsOf } from './console.js'
 
 const [CHANNELS, TAIL_SECONDS] = process.env.FULL_SCALE ? [100_000, 30] : [20_000, 6]
 const PER_SECOND = 5000
@@ -31,7 +31,7 @@ async function feed(url, from, seconds) {
  * Redis times a command by the clock, so on a busy machine any one of them can look slow. A command that is slow by
  * its nature is slow again and again, and that is what fails here.
  */
-async function expectQuickCommands({ client }, during, work) {
+async function expectQuickCommands({ client }, during, work, { except = [] } = {}) {
   await client.config('SET', 'slowlog-log-slower-than', SLOW_MICROSECONDS, 'slowlog-max-len', 10_000)
   await Promise.all([client.config('RESETSTAT'), client.slowlog('RESET')])
   await work()
@@ -46,7 +46,8 @@ async function expectQuickCommands({ client }, during, work) {
       const worst = times.length > 0 ? `, the slowest ${Math.max(...times)} µs` : ''
       console.log(`${during}: ${calls} × ${name}, ${mean} µs on average, ${times.length} over 5 ms${worst}`)
     }
-    expect(times.length, `slow calls of ${name}`).toBeLessThanOrEqual(2 + calls / 3)
+    if (!except.includes(name))
+      expect(times.length, `slow calls of ${name}`).toBeLessThanOrEqual(2 + calls / 3)
   }
   expect(stats.map(([, name]) => name)).not.toContain('keys')
 }
@@ -61,6 +62,7 @@ test(`the console copes with ${CHANNELS} channels and a fast tail`, async ({ sta
       range(from, 1000).map((number) => ({ channel: `user:${number}:inbox`, data: number })),
     )
   }
+  await call(url, `${groupPath('user:7:inbox', 'mailer')}/pull`, { consumer: 'first' })
   const devtools = await page.context().newCDPSession(page)
   async function retained() {
     await devtools.send('HeapProfiler.collectGarbage')
@@ -72,7 +74,7 @@ test(`the console copes with ${CHANNELS} channels and a fast tail`, async ({ sta
     const names = cell(rowsOf(page, 'Channels'), 'Channel')
     await page.goto(`${url}/console`)
     await expect(page.getByText('Redis is healthy')).toBeVisible()
-    await expect(page.getByText('Loading…')).toHaveCount(0)
+    await expect(cell(rowsOf(page, 'Groups'), 'Group')).toHaveText(['mailer'])
     await goTo(page, 'Channels')
     const first = await names.first().innerText()
     expect(await names.count()).toBeLessThan(200)
@@ -103,10 +105,12 @@ test(`the console copes with ${CHANNELS} channels and a fast tail`, async ({ sta
     return delays
   })
 
-  await expectQuickCommands(redis, 'Publishing and tailing', async () => {
+  async function follow() {
     console.log(`Tail: ${await feed(url, PER_SECOND, TAIL_SECONDS)} messages a second for ${TAIL_SECONDS} s`)
     await expectCaughtUp((1 + TAIL_SECONDS) * PER_SECOND)
-  })
+  }
+  // Here most scripts are the publisher's batches. The console's own are judged in the steps before and after.
+  await expectQuickCommands(redis, 'Publishing and tailing', follow, { except: ['evalsha'] })
   const delays = (await lateness.jsonValue()).toSorted((a, b) => a - b).map(Math.round)
   const median = delays[delays.length >> 1]
   const after = await retained()

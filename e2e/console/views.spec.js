@@ -70,6 +70,7 @@ for (const colorScheme of ['light', 'dark']) {
       await page.goto(`${url}/console#${view}`)
       for (const [table, column, texts] of cells)
         await expect(cell(rowsOf(page, table), column)).toHaveText(texts)
+      await expect(page.getByRole('heading', { level: 1 })).toBeVisible()
       await expect(page.getByText('Loading…')).toHaveCount(0)
       await expect(page.locator('main img, main b')).toHaveCount(0)
       await expectAccessible(page, view)
