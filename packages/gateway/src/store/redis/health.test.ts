@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:net'
 import { systemRuntime } from '@tidewire/protocol/internal'
 import { expect, onTestFinished, test } from 'vitest'
+import { freePort } from '../../../../../e2e/support/ports.js'
 import { startRedis } from '../../../../../e2e/support/redis.js'
 import { startRelay } from '../../../../../e2e/support/relay.js'
 import { append, LIFETIMES, newChannel, silent } from '../store.support.js'
@@ -30,7 +31,7 @@ test('refuses an old Redis by its version', async () => {
 test('says what to do about a URL of the wrong kind, a wrong password or an unknown certificate', async () => {
   const [{ port, url }, node] = await Promise.all([
     started(startLockedDown()),
-    started(startRedis({ args: ['--cluster-enabled', 'yes'] })),
+    started(startRedis({ args: ['--cluster-enabled', 'yes', '--cluster-port', `${await freePort()}`] })),
   ])
   await expect(open(`redis+cluster://127.0.0.1:${port}`)).rejects.toThrow('not part of a cluster')
   await expect(open(node.url)).rejects.toThrow('Use redis+cluster://')
