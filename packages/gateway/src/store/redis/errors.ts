@@ -4,6 +4,9 @@ import { TidewireError, type Outcome } from '@tidewire/protocol'
 export const isRefusal = (error: unknown): error is Error =>
   error instanceof Error && error.name === 'ReplyError'
 
+/** For an error that a script caught, and reported in its reply. */
+export const refusalOf = (message: string): Error => Object.assign(new Error(message), { name: 'ReplyError' })
+
 /** What a caller is told of a failed command. It names no host, because it reaches browsers. */
 export function storeError(cause: unknown, outcome?: Outcome): TidewireError {
   const code = isRefusal(cause) ? cause.message.split(' ')[0] : undefined

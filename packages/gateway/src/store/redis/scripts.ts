@@ -21,7 +21,10 @@ import retention from './lua/retention.lua?raw'
 // Only appends are refused then. No script is marked read-only, so none runs on a replica.
 const [NEEDS_MEMORY, ALWAYS] = ['#!lua', '#!lua flags=allow-oom']
 
-const script = (numberOfKeys: number, ...parts: string[]) => ({ numberOfKeys, lua: parts.join('\n') })
+const script = (numberOfKeys: number | undefined, ...parts: string[]) => ({
+  numberOfKeys,
+  lua: parts.join('\n'),
+})
 const groupScript = (...parts: string[]) => script(11, ALWAYS, channel, feed, group, ...parts)
 
 const GROUP_SCRIPTS = {
@@ -38,7 +41,8 @@ const GROUP_SCRIPTS = {
 }
 
 export const SCRIPTS = {
-  tidewireAppend: script(5, NEEDS_MEMORY, channel, retention, feed, append),
+  // Its first argument is the number of keys.
+  tidewireAppend: script(undefined, NEEDS_MEMORY, channel, retention, feed, append),
   tidewireRead: script(2, ALWAYS, channel, retention, read),
   tidewireAnnounce: script(2, ALWAYS, feed, announce),
   ...GROUP_SCRIPTS,
@@ -46,7 +50,7 @@ export const SCRIPTS = {
 
 export type GroupScript = keyof typeof GROUP_SCRIPTS
 
-type Argument = string | number | Buffer
+export type Argument = string | number | Buffer
 
 /** The methods that ioredis adds for `SCRIPTS`. */
 export interface Scripted extends Record<
@@ -54,7 +58,7 @@ export interface Scripted extends Record<
   (args: Argument[]) => Promise<Buffer | Buffer[]>
 > {
   tidewireAnnounce(args: Argument[]): Promise<null>
-  tidewireAppend(args: Argument[]): Promise<string>
+  tidewireAppend(args: Argument[]): Promise<string[]>
   tidewireReadBuffer(
     args: Argument[],
   ): Promise<[head: Buffer, length: number, links: Buffer[], ...entries: Buffer[]]>

@@ -1,12 +1,22 @@
 -- Shared by every script on a channel: its head. docs/storage.md describes the format.
---
--- KEYS[1..2] the channel's stream, and the links of its deleted messages
--- ARGV[1]    an epoch, in case the channel has to be made
--- ARGV[2]    "maxMessages maxAgeMs maxBytes idleMs emptyMs maxBacklogMessages maxBacklogBytes"
 
-local stream, links = KEYS[1], KEYS[2]
-local max_messages, max_age, max_bytes, idle_ms, empty_ms, max_backlog, max_backlog_bytes =
-  string.match(ARGV[2], '(%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+)')
+local stream, links, new_epoch
+local limits, max_messages, max_age, max_bytes, idle_ms, empty_ms, max_backlog, max_backlog_bytes
+
+-- Chooses the channel that all other functions work on.
+--
+-- KEYS[key + 1..2] its stream, and the links of its deleted messages
+-- ARGV[arg + 1]    an epoch, in case it has to be made
+-- ARGV[arg + 2]    "maxMessages maxAgeMs maxBytes idleMs emptyMs maxBacklogMessages maxBacklogBytes"
+local function use_channel(key, arg)
+  stream, links, new_epoch = KEYS[key + 1], KEYS[key + 2], ARGV[arg + 1]
+  if limits == ARGV[arg + 2] then return end
+  limits = ARGV[arg + 2]
+  max_messages, max_age, max_bytes, idle_ms, empty_ms, max_backlog, max_backlog_bytes =
+    string.match(limits, '(%d+) (%d+) (%d+) (%d+) (%d+) (%d+) (%d+)')
+end
+
+use_channel(0, 0)
 
 -- Plain concatenation would print large numbers with an exponent.
 local function int(number)
@@ -60,7 +70,7 @@ end
 local function open_head()
   local head = find_head()
   if head then return head end
-  head = { epoch = ARGV[1], id = '0-0', count = 0, tag = '00000000', ended_after = '-',
+  head = { epoch = new_epoch, id = '0-0', count = 0, tag = '00000000', ended_after = '-',
     bytes = 0, trimmed_bytes = 0, largest = 0, ttl = 0 }
   head.name = head_name(head)
   redis.call('XGROUP', 'CREATE', stream, head.name, '0', 'MKSTREAM')

@@ -19,8 +19,9 @@ end
 -- The oldest entry that a group has yet to acknowledge, which trimming must not pass, with the count and bytes
 -- before it. If the groups have nothing left, it is the next entry, and has no ID yet. Nil without groups.
 local function floor_of(head)
+  if not head.groups then return nil end
   local floor
-  for name, group in pairs(head.groups or {}) do
+  for name, group in pairs(head.groups) do
     local from = group.pending > 0 and redis.call('XPENDING', stream, name, '-', '+', 1)[1][1] or '(' .. group.last_id
     local entry = redis.call('XRANGE', stream, from, '+', 'COUNT', 1)[1]
     local own = { group = string.sub(name, 3), count = head.count, bytes = head.bytes }
@@ -58,7 +59,8 @@ end
 
 local function trim(head, now, floor)
   -- One more, in case it is the end.
-  redis.call('XTRIM', stream, 'MAXLEN', '~', int(math.max(max_messages + 1, floor and head.count - floor.count or 0)))
+  local keep = math.max(max_messages + 1, floor and head.count - floor.count or 0)
+  if head.count > keep then redis.call('XTRIM', stream, 'MAXLEN', '~', int(keep)) end
   trim_by_age(now, floor)
   trim_by_bytes(head, floor)
 end

@@ -1,0 +1,96 @@
+// What the scripts take. The head of each .lua file describes it.
+import { EPOCH_LENGTH, randomText, TAG_LENGTH, type Payload, type Runtime } from '@tidewire/protocol/internal'
+import { bellOf, type Group, type GroupLimits } from '../group-store.js'
+import { scopedKey } from '../receipt.js'
+import type { Append, Channel, Lifetimes, Query } from '../store.js'
+import { idOf } from './format.js'
+import { partitionOf, recordField, type Keys } from './keys.js'
+import type { Argument } from './scripts.js'
+
+function kindOf({ payload, key }: Append['entries'][number]): string {
+  const kind = payload === null ? 'e' : typeof payload === 'string' ? 'j' : 'b'
+  return key === undefined ? kind : kind.toUpperCase()
+}
+
+const toArgument = (payload: Payload | null) =>
+  payload instanceof Uint8Array
+    ? Buffer.from(payload.buffer, payload.byteOffset, payload.length)
+    : (payload ?? '')
+
+export class ScriptArguments {
+  readonly #keys: Keys
+  readonly #limits: Lifetimes & GroupLimits
+  readonly #runtime: Runtime
+
+  constructor(keys: Keys, limits: Lifetimes & GroupLimits, runtime: Runtime) {
+    this.#keys = keys
+    this.#limits = limits
+    this.#runtime = runtime
+  }
+
+  append(appends: Append[]): Argument[] {
+    const keys: Argument[] = []
+    const values: Argument[] = []
+    for (const append of appends) {
+      const { channel, entries, tag, sender } = append
+      const partition = partitionOf(channel.name)
+      keys.push(
+        ...this.#keys.channel(channel.name),
+        this.#keys.feed(partition),
+        ...this.#keys.records(partition),
+      )
+      values.push(
+        ...this.#channel(channel),
+        channel.name,
+        tag,
+        sender ?? '',
+        recordField(scopedKey(append, 'append', append.key)),
+        this.#limits.idempotencyWindowSeconds * 1000,
+        entries.map(kindOf).join(''),
+      )
+      for (const { payload } of entries) values.push(toArgument(payload))
+      for (const { key } of entries)
+        if (key !== undefined) values.push(recordField(scopedKey(append, 'entry', key)))
+    }
+    return [keys.length, ...keys, ...values]
+  }
+
+  read(channel: Channel, query: Query): Argument[] {
+    const common = [
+      ...this.#keys.channel(channel.name),
+      ...this.#channel(channel),
+      query.limit,
+      query.maxBytes,
+    ]
+    if ('last' in query) return [...common, 'last', query.last]
+    const [mode, from] = 'after' in query ? ['after', query.after] : ['until', query.until]
+    return [...common, mode, idOf(from), from.epoch, from.count]
+  }
+
+  group(group: Group, request: object): Argument[] {
+    const { channel, name } = group
+    const { maxDeadLetters, maxDeadLetterBytes } = this.#limits
+    const tag = randomText(this.#runtime, TAG_LENGTH)
+    const common = {
+      name,
+      channel: channel.name,
+      bell: bellOf(group),
+      tag,
+      maxDeadLetters,
+      maxDeadLetterBytes,
+    }
+    return [
+      ...this.#keys.group(channel.name, name),
+      ...this.#channel(channel),
+      JSON.stringify({ ...request, ...common }),
+    ]
+  }
+
+  #channel({ retention: { maxMessages, maxAgeSeconds, maxBytes } }: Channel): [string, string] {
+    const { idleChannelSeconds, emptyChannelSeconds, maxBacklogMessages, maxBacklogBytes } = this.#limits
+    return [
+      randomText(this.#runtime, EPOCH_LENGTH),
+      `${maxMessages} ${maxAgeSeconds * 1000} ${maxBytes} ${idleChannelSeconds * 1000} ${emptyChannelSeconds * 1000} ${maxBacklogMessages} ${maxBacklogBytes}`,
+    ]
+  }
+}
