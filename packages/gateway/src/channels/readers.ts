@@ -13,6 +13,8 @@ import { ChannelReader, type ReaderContext } from './reader.js'
 import type { Reads } from './reads.js'
 
 const MAX_TICK_MS = 5000
+/** Forgetting one costs a read at most. */
+const MAX_OFFERED = 1000
 
 /** The readers of the channels that have subscribers here, and what wakes them. */
 export class Readers implements FeedListener {
@@ -21,6 +23,8 @@ export class Readers implements FeedListener {
   readonly #keepAliveMs: number
   /** This gateway's appends in flight, by tag, with their reader's `lastCheck` when they began. */
   readonly #appending = new Map<string, symbol | undefined>()
+  /** The tags of those that have ended in an `offer`. The feed's word of one, which may come later, is no news. */
+  readonly #offered = new Set<string>()
   #cancelTick: (() => void) | undefined
 
   /** Each channel is read every `keepAliveMs` at least, so that its key lives as long as it has subscribers. */
@@ -44,10 +48,13 @@ export class Readers implements FeedListener {
     return reader
   }
 
-  appended(channel: string, tag: string): void {
+  appended(channel: string, tag: string): boolean {
     const reader = this.#readers.get(channel)
-    if (tag === DELETED) reader?.doubt()
-    else if (reader && reader.head?.tag !== tag && !this.#appending.has(tag)) reader.check()
+    if (!reader || this.#offered.delete(tag) || this.#appending.has(tag) || reader.head?.tag === tag)
+      return false
+    if (tag === DELETED) reader.doubt()
+    else reader.check()
+    return true
   }
 
   interrupted(affects: (channel: string) => boolean): void {
@@ -62,7 +69,11 @@ export class Readers implements FeedListener {
   endAppend(append: Append, appended: Appended | undefined): void {
     const lastCheck = this.#appending.get(append.tag)
     this.#appending.delete(append.tag)
-    this.#readers.get(append.channel.name)?.offer(appended ? newEntries(append, appended) : [], lastCheck)
+    const reader = this.#readers.get(append.channel.name)
+    if (!reader) return
+    if (this.#offered.size >= MAX_OFFERED) this.#offered.clear()
+    if (appended) this.#offered.add(append.tag)
+    reader.offer(appended ? newEntries(append, appended) : [], lastCheck)
   }
 
   #remove(reader: ChannelReader): void {

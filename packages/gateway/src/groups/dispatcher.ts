@@ -14,11 +14,11 @@ export class Dispatcher implements FeedListener {
     this.#runtime = runtime
   }
 
-  appended(name: string): void {
-    if (this.#bells.size === 0) return
-    const [channel = ''] = name.split('*')
-    for (const [rung, bell] of this.#bells.get(channel) ?? [])
-      if (name === channel || name === rung) bell.ring()
+  appended(name: string): boolean {
+    const bells = this.#bells.size > 0 && this.#bells.get(name.split('*')[0]!)
+    if (!bells) return false
+    for (const [rung, bell] of bells) if (name === rung || !name.includes('*')) bell.ring()
+    return true
   }
 
   interrupted(affects: (channel: string) => boolean): void {

@@ -93,8 +93,11 @@ export interface Snapshot {
 export const DELETED = 'deleted'
 
 export interface FeedListener {
-  /** Entries with this tag were appended to the channel. Also rung for a group: see `bellOf`. */
-  appended(channel: string, tag: string): void
+  /**
+   * Entries with this tag were appended to the channel. Also rung for a group: see `bellOf`. Returns whether that
+   * was news to anyone here.
+   */
+  appended(channel: string, tag: string): boolean
   /** Appends to the channels that `affects` picks may have gone unannounced, or been undone. */
   interrupted(affects: (channel: string) => boolean): void
 }

@@ -30,7 +30,7 @@ interface Parts {
   budget: Budget
   limits: GroupLimits
   runtime: Runtime
-  ring: FeedListener['appended']
+  ring: (name: string, tag: string) => void
 }
 
 const removalKey = ({ log }: MemoryChannel, group: Group) => `${log.head.epoch} ${bellOf(group)}`

@@ -17,8 +17,11 @@ interface Mark {
   tag: string
 }
 
+const PAGE = 500
 const CHECK_MS = 1000
 const RETRY_MS = 100
+/** The pause after a read that was news to nobody. Without it, every append anywhere would wake every gateway. */
+const REST_MS = 5
 const NO_ENTRY: FeedEntry = ['0-0', ['h', '1 0']]
 
 const tagOf = ([, fields]: FeedEntry) => fields[1]!.split(' ')[1]!
@@ -107,23 +110,27 @@ export class Feed {
     const ids = Array.from(this.#marks.values(), (mark) => mark.id)
     const feeds = await this.#connection!.xread(
       'COUNT',
-      500,
+      PAGE,
       'BLOCK',
       CHECK_MS,
       'STREAMS',
       ...this.#marks.keys(),
       ...ids,
     )
+    let awaited = false
     for (const [key, entries] of feeds ?? []) {
+      // There may be more, and a feed is short.
+      awaited ||= entries.length === PAGE
       const mark = this.#marks.get(key)!
       for (const [id, [, header = '', , channel]] of entries) {
         const [, tag = '', previousId, previousTag] = header.split(' ')
         if (previousId !== mark.id || previousTag !== mark.tag) this.#interrupt([mark])
         mark.id = id
         mark.tag = tag
-        if (channel) this.#context.listener.appended(channel, tag)
+        if (channel && this.#context.listener.appended(channel, tag)) awaited = true
       }
     }
+    if (feeds && !awaited) await sleep(REST_MS, undefined, { ref: false })
   }
 
   /** A blocked read hears nothing of a flush, nor of entries below the ID that it waits on. */
