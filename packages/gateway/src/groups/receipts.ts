@@ -4,15 +4,22 @@ import type { Lease } from '../store/group-store.js'
 
 const FORMAT = /^([\da-z]{10})\.([a-z]\d{1,15}-\d{1,15})\.(\d{1,9})\.([\w-]{1,340})$/
 
-export const encodeReceipt = ({ epoch, ref, attempt, consumer }: Lease): string =>
-  `${epoch}.${ref}.${attempt}.${Buffer.from(consumer).toString('base64url')}`
+/** The receipts of one request nearly always name one consumer. */
+let latest = { consumer: '', encoded: '' }
+
+export function encodeReceipt({ epoch, ref, attempt, consumer }: Lease): string {
+  if (consumer !== latest.consumer)
+    latest = { consumer, encoded: Buffer.from(consumer).toString('base64url') }
+  return `${epoch}.${ref}.${attempt}.${latest.encoded}`
+}
 
 export function decodeReceipt(receipt: string): Lease {
-  const [, epoch, ref = '', attempt, consumer = ''] = FORMAT.exec(receipt) ?? []
-  if (!epoch)
-    throw new TidewireError(
-      'invalid_request',
-      `${quote(receipt)} is no receipt. Pass the "receipt" of a pulled message.`,
-    )
-  return { epoch, ref, attempt: Number(attempt), consumer: Buffer.from(consumer, 'base64url').toString() }
+  const match = FORMAT.exec(receipt)
+  if (!match) {
+    const message = `${quote(receipt)} is no receipt. Pass the "receipt" of a pulled message.`
+    throw new TidewireError('invalid_request', message)
+  }
+  const encoded = match[4]!
+  const consumer = encoded === latest.encoded ? latest.consumer : Buffer.from(encoded, 'base64url').toString()
+  return { epoch: match[1]!, ref: match[2]!, attempt: Number(match[3]), consumer }
 }

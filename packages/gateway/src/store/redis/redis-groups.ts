@@ -21,6 +21,27 @@ interface Reply<Summary> {
 
 type Refusable<T> = T | { refused: true }
 
+/** Lua can pass only some thousands of arguments to a command. */
+const MAX_RUN = 1000
+
+/** Joins neighbours that differ in `ref` alone, which Redis then settles together. */
+function toRuns(verdicts: Verdict[]): (Verdict & { refs: string[] })[] {
+  const runs: (Verdict & { refs: string[] })[] = []
+  for (const verdict of verdicts) {
+    const run = runs.at(-1)
+    if (run && run.refs.length < MAX_RUN && alike(run, verdict)) run.refs.push(verdict.ref)
+    else runs.push({ ...verdict, refs: [verdict.ref] })
+  }
+  return runs
+}
+
+const alike = (a: Verdict, b: Verdict) =>
+  a.action !== 'fail' &&
+  a.action === b.action &&
+  a.attempt === b.attempt &&
+  a.consumer === b.consumer &&
+  a.epoch === b.epoch
+
 export class RedisGroups implements GroupStore {
   readonly #run: RunGroupScript
   readonly list: (limit: number) => Promise<GroupList>
@@ -70,7 +91,7 @@ export class RedisGroups implements GroupStore {
 
   async settle(group: Group, verdicts: Verdict[]): Promise<{ stale: number[]; ackTimeoutMs: number }> {
     const { summary } = await this.#call<{ stale: string; ackTimeoutMs: number }>('groupSettle', group, {
-      verdicts,
+      runs: toRuns(verdicts),
     })
     return { ...summary, stale: summary.stale ? summary.stale.split(',').map(Number) : [] }
   }

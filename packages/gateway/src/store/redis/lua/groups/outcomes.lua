@@ -9,11 +9,19 @@ local function note_of(lease)
   return note
 end
 
-local function acknowledge(ref)
-  local key, id = locate(ref)
-  redis.call('XACK', key, group, id)
-  if key == redriven then redis.call('XDEL', key, id) end
-  redis.call('HDEL', notes, ref)
+local function acknowledge(...)
+  local ids = {}
+  for _, ref in ipairs({ ... }) do
+    local key, id = locate(ref)
+    if key == stream then
+      ids[#ids + 1] = id
+    else
+      redis.call('XACK', key, group, id)
+      redis.call('XDEL', key, id)
+    end
+  end
+  if #ids > 0 then redis.call('XACK', stream, group, unpack(ids)) end
+  redis.call('HDEL', notes, ...)
 end
 
 local function park(ref, note, due)

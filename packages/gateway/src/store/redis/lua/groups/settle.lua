@@ -1,33 +1,67 @@
 -- Applies verdicts to the leases that are still held.
 --
--- request  verdicts: { epoch, ref, attempt, consumer, action, error, retryable } each
--- Returns  { stale: indexes joined by commas, ackTimeoutMs }
+-- request  runs: { epoch, attempt, consumer, action, error, retryable, refs } for verdicts that differ in ref alone,
+--          with 1,000 refs at most
+-- Returns  { stale: the verdicts' indexes joined by commas, ackTimeoutMs }
 
 if not exists then return 'missing' end
 
 local stale, frees_work = {}, false
 
-for index, verdict in ipairs(request.verdicts) do
-  local key, id = locate(verdict.ref)
-  local owner = 'c:' .. verdict.consumer
-  local row = key and verdict.epoch == head.epoch and redis.call('XPENDING', key, group, id, id, 1)[1]
-  if not row or row[2] ~= owner or row[4] ~= verdict.attempt then
-    stale[#stale + 1] = index - 1
+-- Returns a function that gives a ref's row in the pending list. Workers mostly settle the oldest that they hold, so
+-- those are fetched at once. A row is given only once, since the verdict changes it.
+local function pending_rows(run)
+  local rows = {}
+  for _, row in ipairs(redis.call('XPENDING', stream, group, '-', '+', #run.refs, 'c:' .. run.consumer)) do
+    rows['c' .. row[1]] = row
+  end
+  return function(ref)
+    local row = rows[ref]
+    rows[ref] = nil
+    if row then return row end
+    local key, id = locate(ref)
+    return key and redis.call('XPENDING', key, group, id, id, 1)[1]
+  end
+end
+
+local function apply(run, lease)
+  if run.action == 'extend' then
+    local key, id = locate(lease.ref)
+    write_note(lease.ref, note_of(lease))
+    redis.call('XCLAIM', key, group, 'c:' .. run.consumer, 0, id, 'JUSTID')
   else
-    local consumer = find_consumer(verdict.consumer) or { processed = 0 }
-    consumer.seenAt, verdict.idle = now, row[3]
-    if verdict.action == 'ack' then
-      acknowledge(verdict.ref)
-      state.processed, consumer.processed = state.processed + 1, consumer.processed + 1
-      frees_work = frees_work or policy.ordered or consumer.alone
-    elseif verdict.action == 'extend' then
-      write_note(verdict.ref, note_of(verdict))
-      redis.call('XCLAIM', key, group, owner, 0, id, 'JUSTID')
+    if run.action == 'fail' then fail(lease, run.error, run.retryable) else hand_back(lease) end
+    frees_work = true
+  end
+end
+
+local function settle(run, first_index)
+  local owner, row_of = 'c:' .. run.consumer, pending_rows(run)
+  local acks, acked, consumer = {}, {}
+  for index, ref in ipairs(run.refs) do
+    local row = run.epoch == head.epoch and not acked[ref] and row_of(ref)
+    if not row or row[2] ~= owner or row[4] ~= run.attempt then
+      stale[#stale + 1] = first_index + index - 1
     else
-      if verdict.action == 'fail' then fail(verdict, verdict.error, verdict.retryable) else hand_back(verdict) end
-      frees_work = true
+      consumer = consumer or find_consumer(run.consumer) or { processed = 0 }
+      consumer.seenAt = now
+      if run.action == 'ack' then
+        acks[#acks + 1], acked[ref] = ref, true
+      else
+        apply(run, { ref = ref, consumer = run.consumer, attempt = run.attempt, idle = row[3] })
+      end
     end
   end
+  if #acks == 0 then return end
+  acknowledge(unpack(acks))
+  state.processed, consumer.processed = state.processed + #acks, consumer.processed + #acks
+  frees_work = frees_work or policy.ordered or consumer.alone
+end
+
+local settled = 0
+for _, run in ipairs(request.runs) do
+  settle(run, settled)
+  settled = settled + #run.refs
 end
 
 save()
