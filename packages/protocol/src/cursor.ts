@@ -39,8 +39,14 @@ export const samePosition = (a: Position, b: Position): boolean =>
 /** Orders positions as the stream orders its entries. */
 export const compareIds = (a: Position, b: Position): number => a.ms - b.ms || a.seq - b.seq
 
+/** Cursors are made in long runs that share all up to `seq`, and that part is the slow one to spell. */
+let latest = { channel: '', epoch: '', ms: -1, stem: '' }
+
 export function encodeCursor(channel: string, { epoch, ms, seq, count, tag }: Position): Cursor {
-  return `1${checksum(channel)}${epoch}${digits(ms, 9)}${digits(seq, 7)}${digits(count, 10)}${tag}`
+  if (ms !== latest.ms || epoch !== latest.epoch || channel !== latest.channel) {
+    latest = { channel, epoch, ms, stem: `1${checksum(channel)}${epoch}${digits(ms, 9)}` }
+  }
+  return `${latest.stem}${digits(seq, 7)}${digits(count, 10)}${tag}`
 }
 
 export function decodeCursor(channel: string, cursor: Cursor): Position {

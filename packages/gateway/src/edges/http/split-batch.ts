@@ -15,6 +15,8 @@ const MAX_TOKENS_PER_MESSAGE = 32
  */
 export function splitBatch(body: Buffer, maxMessages: number): { envelope: unknown; texts: string[] } {
   assertUtf8(body)
+  // One character for each byte, because slicing text is far cheaper than decoding many small pieces.
+  const source = body.toString('latin1')
   const texts: string[] = []
   let envelope = ''
   let [depth, tokens, copiedTo, stringStart, stringEnd] = [0, 0, 0, 0, 0]
@@ -26,39 +28,37 @@ export function splitBatch(body: Buffer, maxMessages: number): { envelope: unkno
       stringStart = at++
       while (at < body.length && body[at] !== QUOTE) at += body[at] === BACKSLASH ? 2 : 1
       stringEnd = at + 1
-      continue
-    }
-    const closes = byte === CLOSE_ARRAY || byte === CLOSE_OBJECT
-    const opens = byte === OPEN_ARRAY || byte === OPEN_OBJECT
-    if (depth === MESSAGE_DEPTH && inData && (closes || byte === COMMA)) {
-      envelope += ` ${texts.push(body.toString('utf8', copiedTo, at).trim()) - 1} `
-      copiedTo = at
-      inData = false
-    } else if (
-      depth === MESSAGE_DEPTH &&
-      !inData &&
-      byte === COLON &&
-      isDataKey(body, stringStart, stringEnd)
-    ) {
-      envelope += body.toString('utf8', copiedTo, at + 1)
+    } else if (byte === COLON) {
+      if (depth !== MESSAGE_DEPTH || inData || !isDataKey(source.slice(stringStart, stringEnd))) continue
+      envelope += source.slice(copiedTo, at + 1)
       copiedTo = at + 1
       inData = true
-    }
-    depth += opens ? 1 : closes ? -1 : 0
-    const structural = !inData && (opens || byte === COMMA)
-    if (texts.length > maxMessages || (structural && ++tokens > (maxMessages + 1) * MAX_TOKENS_PER_MESSAGE)) {
-      const message = `The batch has more than ${maxMessages} messages (limits.maxBatchMessages). Split it.`
-      throw new TidewireError('too_large', message)
+    } else if (byte === COMMA || byte === CLOSE_OBJECT || byte === CLOSE_ARRAY) {
+      if (depth === MESSAGE_DEPTH && inData) {
+        // From the bytes: a slice would keep the whole body alive for as long as the message is kept.
+        envelope += ` ${texts.push(body.toString('utf8', copiedTo, at).trim()) - 1} `
+        copiedTo = at
+        inData = false
+      }
+      if (byte !== COMMA) depth--
+      else if (!inData) assertFits(texts.length, ++tokens, maxMessages)
+    } else if (byte === OPEN_OBJECT || byte === OPEN_ARRAY) {
+      depth++
+      if (!inData) assertFits(texts.length, ++tokens, maxMessages)
     }
   }
-  if (!inData) envelope += body.toString('utf8', copiedTo)
+  assertFits(texts.length, tokens, maxMessages)
+  if (!inData) envelope += source.slice(copiedTo)
   // `trimStart` takes a byte-order mark too.
-  return { envelope: parseJson(envelope.trimStart(), 'The body'), texts }
+  return { envelope: parseJson(Buffer.from(envelope, 'latin1').toString().trimStart(), 'The body'), texts }
 }
 
-function isDataKey(body: Buffer, start: number, end: number): boolean {
-  // Spelt out in escapes, with its quotes, the key is 26 bytes long.
-  if (end - start > 26) return false
-  const key = body.toString('latin1', start, end)
-  return key === '"data"' || (key.includes('\\') && parseJson(key, 'A key') === 'data')
+function assertFits(messages: number, tokens: number, maxMessages: number): void {
+  if (messages <= maxMessages && tokens <= (maxMessages + 1) * MAX_TOKENS_PER_MESSAGE) return
+  const message = `The batch has more than ${maxMessages} messages (limits.maxBatchMessages). Split it.`
+  throw new TidewireError('too_large', message)
 }
+
+/** Spelt out in escapes, with its quotes, the key is 26 characters long. */
+const isDataKey = (key: string) =>
+  key === '"data"' || (key.length <= 26 && key.includes('\\') && parseJson(key, 'A key') === 'data')
