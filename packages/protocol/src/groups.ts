@@ -93,6 +93,9 @@ export interface GroupInfo extends GroupSummary {
   consumers: ConsumerInfo[]
 }
 
+/** The reply to a change of policy, which its caller may make without being allowed to inspect the group. */
+export type PolicyReply = Pick<GroupInfo, 'name' | 'policy'>
+
 export interface PendingFacts {
   /** `'waiting'` for a retry, or held by `consumer` within its lease or past it. */
   state: 'waiting' | 'running' | 'overdue'

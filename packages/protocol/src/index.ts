@@ -29,6 +29,7 @@ export type {
   GroupSummary,
   MessageList,
   PendingFacts,
+  PolicyReply,
   PullReply,
   PullRequest,
   SettleReply,

@@ -1,4 +1,4 @@
-import type { GroupInfo, GroupPolicy } from '@tidewire/protocol'
+import type { GroupPolicy, PolicyReply } from '@tidewire/protocol'
 import { useEffect, useState } from 'preact/hooks'
 import { call } from '../data/api.js'
 import { useAction } from '../data/use-action.js'
@@ -40,7 +40,7 @@ export function Policy(props: { path: string; policy: GroupPolicy; onChange: () 
 
   const save = () =>
     action.run(async () => {
-      const group = await call<GroupInfo>(path, { method: 'PATCH', body: JSON.stringify(toPatch(draft)) })
+      const group = await call<PolicyReply>(path, { method: 'PATCH', body: JSON.stringify(toPatch(draft)) })
       setSaved(group.policy)
       setDraft((latest) => (latest === draft ? {} : latest))
       onChange()

@@ -4,6 +4,7 @@ import type {
   ConsumerInfo,
   DeadFacts,
   GroupInfo,
+  GroupPolicy,
   GroupSummary,
   JsonMessage,
   PendingFacts,
@@ -80,11 +81,13 @@ export function channelText({ name, length, ended, first, last, retention, group
   return `${facts}\n\n${section(GROUPS, groups)}`
 }
 
+export const policyText = (policy: GroupPolicy) =>
+  table([['POLICY', 'VALUE'], ...Object.entries(policy).map(([key, value]) => [key, JSON.stringify(value)])])
+
 export function groupText(group: GroupInfo): string {
-  const policy = Object.entries(group.policy).map(([key, value]) => [key, JSON.stringify(value)])
   const sections = [
     section(GROUPS, [group]),
-    table([['POLICY', 'VALUE'], ...policy]),
+    policyText(group.policy),
     section(CONSUMERS, group.consumers),
   ]
   return sections.join('\n\n')

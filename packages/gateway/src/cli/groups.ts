@@ -1,9 +1,9 @@
 import { once } from 'node:events'
-import { assertChannel, type ChannelInfo, type GroupInfo } from '@tidewire/protocol'
+import { assertChannel, type ChannelInfo, type GroupInfo, type PolicyReply } from '@tidewire/protocol'
 import { quote } from '@tidewire/protocol/internal'
 import { Argument, type Command } from 'commander'
 import { CommandError, onOutputError } from './failure.js'
-import { CHANNELS, channelText, DEAD, groupText, listText, PENDING, type ListView } from './group-views.js'
+import { CHANNELS, channelText, DEAD, groupText, listText, PENDING, policyText, type ListView } from './group-views.js'
 import { parsePolicy } from './policy.js'
 import { Remote, withRemoteOptions, type RemoteFlags } from './remote.js'
 import { printable, type Cell } from './table.js'
@@ -93,9 +93,10 @@ async function run(
     if (!flags.json) await print(listText(view, rows))
   }
 
-  async function showGroup(path: string, method: string, body?: string) {
-    const info = await remote.request<GroupInfo>(path, 'policy', { method, body })
-    await show(info, groupText(info))
+  async function sendPolicy(path: string, method: string) {
+    const body = JSON.stringify(parsePolicy(values))
+    const reply = await remote.request<PolicyReply>(path, 'policy', { method, body })
+    await show(reply, policyText(reply.policy))
   }
 
   async function count(done: string, path: string, method: string, body?: string) {
@@ -117,8 +118,10 @@ async function run(
   if (/^\.{0,2}$/.test(group)) throw new CommandError(`${quote(group)} cannot be the name of a group.`)
   const path = `${channelPath}/groups/${encodeURIComponent(group)}`
   switch (action) {
-    case undefined:
-      return showGroup(path, 'GET')
+    case undefined: {
+      const info = await remote.request<GroupInfo>(path, 'policy')
+      return show(info, groupText(info))
+    }
     case 'pending':
       return list(`${path}/pending`, 'messages', PENDING)
     case 'dead':
@@ -135,9 +138,9 @@ async function run(
       return count('Discarded', flags.all ? `${path}/dead` : `${path}/dead?${query}`, 'DELETE')
     }
     case 'create':
-      return showGroup(`${path}?ifMissing=true`, 'PUT', JSON.stringify(parsePolicy(values)))
+      return sendPolicy(`${path}?ifMissing=true`, 'PUT')
     case 'set':
-      return showGroup(path, 'PATCH', JSON.stringify(parsePolicy(values)))
+      return sendPolicy(path, 'PATCH')
     case 'delete':
       await remote.request(path, null, { method: 'DELETE' })
       return show({ deleted: true }, `Deleted the group ${printable(group)}.`)

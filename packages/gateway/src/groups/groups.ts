@@ -4,6 +4,7 @@ import type {
   Gap,
   GroupInfo,
   GroupPolicy,
+  PolicyReply,
   PullRequest,
   SettleReply,
   TidewireError,
@@ -142,6 +143,11 @@ export class Groups {
         }
       },
     )
+  }
+
+  async policy(group: Group): Promise<PolicyReply> {
+    const { name, policy } = await this.store.describe(group, 0)
+    return { name, policy: { ...DEFAULT_POLICY, ...policy } }
   }
 
   async describe(group: Group): Promise<GroupInfo> {

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest'
 import { startRedis } from '../../../../../e2e/support/redis.js'
+import { DEFAULT_POLICY } from '../../groups/policy.js'
 import { SECRET, sign, start } from '../edges.support.js'
 
 const GROUP = '/v1/channels/jobs/groups/g'
@@ -70,6 +71,19 @@ test.each([
   )
   expect(await as({ ...others, [permission]: ['other'] }, method, path, body(json))).toBe(403)
   expect(await as({ [permission]: ['jobs'] }, method, path, body(json))).toBe(200)
+})
+
+test.each([
+  ['PATCH', GROUP, 'manage', { name: 'g' }],
+  ['PUT', GROUP, 'manage', { name: 'g', gap: null }],
+  ['PUT', `${GROUP}2`, 'consume', { name: 'g2', gap: null }],
+])('%s %s with only %s reveals no consumers or counts', async (method, path, permission, rest) => {
+  const { gateway, call } = await start({ auth: { jwtSecret: SECRET, apiKey: 'key' } })
+  await gateway.publish('jobs', 1)
+  await call('POST', `${GROUP}/pull`, body({ consumer: 'private' }), { token: 'key' })
+  const token = await sign({ tidewire: { [permission]: ['jobs'] } })
+  const { text } = await call(method, path, body({ maxAttempts: 2 }), { token })
+  expect(JSON.parse(text)).toEqual({ ...rest, policy: { ...DEFAULT_POLICY, maxAttempts: 2 } })
 })
 
 test('the list of channels shows only those that may be inspected', async () => {

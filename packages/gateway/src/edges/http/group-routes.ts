@@ -65,12 +65,12 @@ export function groupRoutes(app: FastifyInstance, { groups }: HttpContext): void
     // Seeing a group that was already there takes more than `consume`.
     if (!created) authorize(caller, ifMissing ? 'inspect' : 'manage', params.channel)
     if (!created && !ifMissing) await groups.store.configure(group, { ...DEFAULT_POLICY, ...policy })
-    return { ...(await groups.describe(group)), gap }
+    return { ...(await groups.policy(group)), gap }
   })
   app.patch<GroupRoute>(GROUP, async (request) => {
     const group = open(request, 'manage')
     await groups.store.configure(group, check(policySchema, jsonOf(request), 'policy'))
-    return groups.describe(group)
+    return groups.policy(group)
   })
   app.delete<GroupRoute>(GROUP, async (request) => {
     await groups.store.remove(open(request, 'manage'))

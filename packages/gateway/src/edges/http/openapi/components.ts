@@ -72,7 +72,6 @@ export function createComponents() {
     errors: count,
     seenAt: time,
   })
-  const group = { ...summary, policy: GroupPolicy, consumers: z.array(ConsumerInfo) }
   const Delivery = object<Protocol.Delivery>({ ...message, attempt: count, receipt: text })
   const PendingMessage = object<Protocol.JsonMessage & Protocol.PendingFacts>({
     ...message,
@@ -150,11 +149,9 @@ export function createComponents() {
       retention: z.object({ maxMessages: count, maxAgeSeconds: z.number(), maxBytes: count }),
       groups: z.array(GroupSummary),
     }),
-    GroupInfo: object<Protocol.GroupInfo>(group),
-    PutGroupReply: object<Protocol.GroupInfo & { gap?: Protocol.Gap | null }>({
-      ...group,
-      gap: gap.optional(),
-    }),
+    GroupInfo: object<Protocol.GroupInfo>({ ...summary, policy: GroupPolicy, consumers: z.array(ConsumerInfo) }),
+    PolicyReply: object<Protocol.PolicyReply>({ name: text, policy: GroupPolicy }),
+    PutGroupReply: object<Protocol.PolicyReply & { gap: Protocol.Gap | null }>({ name: text, policy: GroupPolicy, gap }),
     PullReply: object<Protocol.PullReply>({ messages: z.array(Delivery), cursor, gap, ackTimeoutMs: count }),
     SettleReply: object<Protocol.SettleReply>({ stale: z.array(text), ackTimeoutMs: count }),
     PendingList: object<Protocol.MessageList<Protocol.PendingFacts>>({

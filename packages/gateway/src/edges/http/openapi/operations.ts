@@ -138,7 +138,7 @@ export const OPERATIONS: Record<string, Operation> = {
     summary: 'Change fields of the policy',
     needs: 'manage',
     body: 'PolicyRequest',
-    reply: 'GroupInfo',
+    reply: 'PolicyReply',
   },
   deleteGroup: {
     method: 'delete',
