@@ -4,7 +4,7 @@ import { link } from '../routes.js'
 const TYPING_MS = 250
 
 /** Keeps its text in the URL's `search`. */
-export function ChannelSearch({ path, search }: { path: string; search: string }) {
+export function SearchBox({ label, path, search }: { label: string; path: string; search: string }) {
   const [text, setText] = useState(search)
   const timer = useRef<number | undefined>(undefined)
   useEffect(() => setText((typed) => (timer.current || typed.trim() === search ? typed : search)), [search])
@@ -21,8 +21,8 @@ export function ChannelSearch({ path, search }: { path: string; search: string }
   return (
     <input
       type="search"
-      aria-label="Search channels"
-      placeholder="Search channels"
+      aria-label={label}
+      placeholder={label}
       maxLength={255}
       value={text}
       onInput={(event) => onType(event.currentTarget.value)}

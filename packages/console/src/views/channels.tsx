@@ -3,7 +3,7 @@ import { useResource } from '../data/use-resource.js'
 import { count } from '../format.js'
 import { Loaded } from '../parts/feedback.js'
 import { Empty, Page } from '../parts/layout.js'
-import { ChannelSearch } from '../parts/search.js'
+import { SearchBox } from '../parts/search.js'
 import { Pager, Table } from '../parts/table.js'
 import { channelPath, link } from '../routes.js'
 
@@ -26,7 +26,7 @@ export function Channels({ search, after }: { search: string; after?: string | n
     </Empty>
   )
   return (
-    <Page title="Channels" aside={<ChannelSearch path="/channels" search={search} />}>
+    <Page title="Channels" aside={<SearchBox label="Search channels" path="/channels" search={search} />}>
       <div class="card">
         <Loaded from={list}>
           {({ channels, next }) => (

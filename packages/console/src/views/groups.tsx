@@ -3,7 +3,7 @@ import { useResource } from '../data/use-resource.js'
 import { count } from '../format.js'
 import { Loaded } from '../parts/feedback.js'
 import { Empty, Page } from '../parts/layout.js'
-import { ChannelSearch } from '../parts/search.js'
+import { SearchBox } from '../parts/search.js'
 import { Pager, Table } from '../parts/table.js'
 import { channelPath, groupPath, link } from '../routes.js'
 import { GroupHealth } from './consumers.js'
@@ -16,7 +16,7 @@ interface Search {
 }
 
 export const Groups = ({ search, after }: Search) => (
-  <Page title="Groups" aside={<ChannelSearch path="/groups" search={search} />}>
+  <Page title="Groups" aside={<SearchBox label="Search by group or channel" path="/groups" search={search} />}>
     <div class="card">
       <GroupSearchResults search={search} after={after} />
     </div>

@@ -144,3 +144,13 @@ test('the list of groups is paged, and shows only those that may be inspected', 
   ])
   expect((await get('/v1/groups', { token: await sign({}) })).status).toBe(403)
 })
+
+test("a search of groups matches the group's name or its channel's", async () => {
+  const { call, get } = await start()
+  for (const path of ['orders/groups/billing', 'orders/groups/mail', 'bills/groups/print'])
+    await call('PUT', `/v1/channels/${path}`, '{}')
+  expect((await get('/v1/groups?search=bill')).groups).toEqual([
+    { channel: 'orders', name: 'billing' },
+    { channel: 'bills', name: 'print' },
+  ])
+})
