@@ -1,7 +1,8 @@
-import { TidewireError } from '@tidewire/protocol'
-import { Gauge, Registry } from 'prom-client'
+import { TidewireError, type GroupSummary } from '@tidewire/protocol'
+import { Registry } from 'prom-client'
 import type { Channels } from '../channels/channels.js'
 import type { GroupStore } from '../store/group-store.js'
+import { plainMetric, type Labels } from './plain-metric.js'
 
 export const MAX_REPORTED_GROUPS = 500
 /** Groups that are read at once. Publishes wait behind them. */
@@ -16,16 +17,15 @@ const FIGURES = [
 /** The groups' figures, which are the store's and so the same on every gateway. Empty while the store is away. */
 export async function groupMetrics(groups: GroupStore, channels: Channels): Promise<Registry> {
   const registry = new Registry()
-  const gauge = (name: string, help: string, ...labelNames: string[]) =>
-    new Gauge({ name, help, labelNames, registers: [registry] })
-  const gauges = FIGURES.map(
-    ([figure, help]) => [figure, gauge(`tidewire_group_${figure}`, help, 'channel', 'group')] as const,
-  )
+  const measured: { labels: Labels; summary: GroupSummary }[] = []
+  // prom-client's Gauge keys a series by its labels joined with "," and ":", which names may contain.
+  const gauge = (name: string, help: string, samples: { labels: Labels; value: number }[]) =>
+    registry.registerMetric(plainMetric('gauge', name, help, () => samples))
 
   async function measure({ channel, name }: { channel: string; name: string }): Promise<void> {
     try {
       const summary = await groups.describe({ channel: channels.channel(channel), name }, 0)
-      for (const [figure, each] of gauges) each.set({ channel, group: name }, summary[figure])
+      measured.push({ labels: { channel, group: name }, summary })
     } catch (error) {
       if (!(error instanceof TidewireError && error.code === 'not_found')) throw error
     }
@@ -34,12 +34,15 @@ export async function groupMetrics(groups: GroupStore, channels: Channels): Prom
   try {
     const { total, first } = await groups.list(MAX_REPORTED_GROUPS)
     for (let at = 0; at < first.length; at += STEP) await Promise.all(first.slice(at, at + STEP).map(measure))
-    gauge('tidewire_groups_unreported', 'Groups past the limit of what is reported.').set(
-      total - first.length,
-    )
+    for (const [figure, help] of FIGURES) {
+      const samples = measured.map(({ labels, summary }) => ({ labels, value: summary[figure] }))
+      gauge(`tidewire_group_${figure}`, help, samples)
+    }
+    gauge('tidewire_groups_unreported', 'Groups past the limit of what is reported.', [
+      { labels: {}, value: total - first.length },
+    ])
   } catch (error) {
     if (!(error instanceof TidewireError)) throw error
-    registry.clear()
   }
   return registry
 }

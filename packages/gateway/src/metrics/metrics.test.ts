@@ -95,6 +95,25 @@ describe.each([
   })
 })
 
+test('each group has a series of its own, whatever its name holds', async () => {
+  const api = await start()
+  const groups = [
+    ['a,group:b', 'c'],
+    ['a', 'b,group:c'],
+    ['a",group="b', 'c\\'],
+  ]
+  for (const [index, names] of groups.entries()) {
+    const [channel, group] = names.map(encodeURIComponent)
+    await api.call('PUT', `/v1/channels/${channel}/groups/${group}`, '{}', JSON_TYPE)
+    for (let n = 0; n <= index; n++) await api.gateway.publish(names[0], n)
+  }
+  expect((await api.get('/metrics')).text.match(/^tidewire_group_lag.*/gm)).toEqual([
+    'tidewire_group_lag{channel="a,group:b",group="c"} 1',
+    'tidewire_group_lag{channel="a",group="b,group:c"} 2',
+    String.raw`tidewire_group_lag{channel="a\",group=\"b",group="c\\"} 3`,
+  ])
+})
+
 test('groups past the limit are counted, not named', async () => {
   const api = await start()
   for (let i = 0; i < MAX_REPORTED_GROUPS + 2; i++)

@@ -2,9 +2,9 @@ import { Counter, Gauge, Registry, type Metric } from 'prom-client'
 import type { Channels } from '../channels/channels.js'
 import type { Sessions } from '../edges/sessions.js'
 import type { Store } from '../store/store.js'
+import { plainMetric, type Labels } from './plain-metric.js'
 import { BOUNDS_MS, type Distribution } from './tally.js'
 
-type Labels = Record<string, string | number>
 type Samples = [Labels, number][]
 
 /** Refusals that alerts watch start at zero: Prometheus sees no increase in a series' first sample. */
@@ -28,8 +28,7 @@ function histogram(name: string, help: string, series: [Labels, Distribution][])
       { metricName: `${name}_count`, labels, value: count },
     ]
   }
-  const facts = { name, help, type: 'histogram', aggregator: 'sum' }
-  return { ...facts, get: () => ({ ...facts, values: series.flatMap(samplesOf) }) } as unknown as Metric
+  return plainMetric('histogram', name, help, () => series.flatMap(samplesOf))
 }
 
 /** One process's metrics. Each is read from its source when the registry is. */
