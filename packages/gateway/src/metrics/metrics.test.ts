@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { startRedis } from '../../../../e2e/support/redis.js'
 import { messagesOf, SECRET, sign, start } from '../edges/edges.support.js'
 import { startLockedDown } from '../store/redis/locked-down.support.js'
@@ -157,6 +157,15 @@ test('without Redis, a gateway still tells of itself', async () => {
     store: { ready: false, latencyMs: null },
     processes: [{ publishes: 0 }],
   })
+  expect(await scrape(api)).toMatchObject({ tidewire_store_ready: 0 })
+})
+
+test('the scrape that finds Redis frozen says so itself', async () => {
+  const own = await startRedis()
+  onTestFinished(() => own.stop())
+  const api = await start({ redis: own.url })
+  expect(await scrape(api)).toMatchObject({ tidewire_store_ready: 1 })
+  own.signal('SIGSTOP')
   expect(await scrape(api)).toMatchObject({ tidewire_store_ready: 0 })
 })
 

@@ -23,7 +23,9 @@ export function createScraper(
   let scraping: Promise<string> | undefined
 
   async function scrape(): Promise<string> {
-    const [figures, groups] = await Promise.all([gather(), groupMetrics(store.groups, channels)])
+    // Reading the groups may be what finds the store silent, so its readiness is read afterwards.
+    const groups = await groupMetrics(store.groups, channels)
+    const figures = await gather()
     return `${await AggregatorRegistry.aggregate(figures).metrics()}\n${await groups.metrics()}`
   }
   return () => (scraping ??= scrape().finally(() => (scraping = undefined)))
