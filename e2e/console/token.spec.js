@@ -35,7 +35,7 @@ test('a link asks for a token, opens its view, and forgets the token on signing 
   await expect(page.getByLabel('Token')).toBeFocused()
   await expect(page.getByRole('alert')).toHaveCount(0)
   await signIn(page, 'wrong')
-  await expect(page.getByRole('alert')).toContainText(/token/i)
+  await expect(page.getByRole('alert')).toContainText('it is not the API key or a JWT')
   await signIn(page, ` Bearer ${auth.apiKey} `)
   await expect(messages).toHaveText(['"in orders"'])
 

@@ -30,6 +30,18 @@ test.each([
   expect(await verdict(await start({ auth }), await token())).toBe(expected)
 })
 
+test.each([
+  [auth, 'kez', 'the API key or a JWT'],
+  [auth, 'key.with.dots', 'the API key or a JWT'],
+  [{ apiKey: 'key' }, 'kez', 'the API key'],
+  [{ jwtSecret: SECRET }, 'key', 'a JWT'],
+])('with %j, the mistyped %s is told that it is not %s', async (means, token, accepted) => {
+  const { get } = await start({ auth: means })
+  expect((await get(A, { token })).error.message).toBe(
+    `The token was refused: it is not ${accepted}. Check that it was copied whole.`,
+  )
+})
+
 test('JWKS checks key and audience, and its outage is no refusal', async () => {
   const [known, other] = [await generateKeyPair('ES256'), await generateKeyPair('ES256')]
   const body = JSON.stringify({ keys: [await exportJWK(known.publicKey)] })

@@ -62,11 +62,12 @@ export class Auth {
     if (this.open || (token && this.isApiKey(token))) return FULL_ACCESS
     let refusal = new TidewireError(
       'unauthorized',
-      token ? 'The token was refused.' : 'The request has no credentials.',
+      token ? this.#unknownToken() : 'The request has no credentials.',
     )
     if (token && this.#verifyJwt) {
       try {
-        return await this.#verifyJwt(token)
+        const verified = await this.#verifyJwt(token)
+        if (verified) return verified
       } catch (error) {
         refusal = error as TidewireError
       }
@@ -76,6 +77,13 @@ export class Auth {
     if ((caller.expiresAt ?? Infinity) <= Date.now())
       throw new TidewireError('unauthorized', 'The credentials have expired.')
     return caller
+  }
+
+  #unknownToken(): string {
+    // Only the hook knows what its tokens look like.
+    if (this.hook) return 'The token was refused.'
+    const accepted = [this.#apiKey && 'the API key', this.#verifyJwt && 'a JWT'].filter(Boolean)
+    return `The token was refused: it is not ${accepted.join(' or ')}. Check that it was copied whole.`
   }
 
   async #ask(

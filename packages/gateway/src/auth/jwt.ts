@@ -17,8 +17,11 @@ const claimsSchema = z.object({
   tidewire: permissionsSchema.optional(),
 })
 
+/** Resolves to nothing for a token that is no JWT at all. */
+type Verifier = (token: string) => Promise<Caller | undefined>
+
 /** Returns nothing where no way to verify tokens is configured. */
-export function createJwtVerifier(options: JwtOptions): ((token: string) => Promise<Caller>) | undefined {
+export function createJwtVerifier(options: JwtOptions): Verifier | undefined {
   const { jwtSecret, jwksUrl, jwtAudience: audience, jwtIssuer: issuer } = options
   if (jwtSecret === undefined && jwksUrl === undefined) return undefined
   const secret = jwtSecret === undefined ? undefined : new TextEncoder().encode(jwtSecret)
@@ -41,14 +44,16 @@ export function createJwtVerifier(options: JwtOptions): ((token: string) => Prom
   }
 
   return async (token) => {
-    const { payload } = await jwtVerify(token, findKey, { audience, issuer, requiredClaims: ['exp'] }).catch(
+    const verified = await jwtVerify(token, findKey, { audience, issuer, requiredClaims: ['exp'] }).catch(
       (error: Error) => {
+        if (error instanceof errors.JWSInvalid) return undefined
         throw error instanceof TidewireError
           ? error
           : refused(error instanceof errors.JWTExpired ? 'it has expired' : error.message)
       },
     )
-    const claims = claimsSchema.safeParse(payload)
+    if (!verified) return undefined
+    const claims = claimsSchema.safeParse(verified.payload)
     if (!claims.success) throw refused(explain(claims.error))
     return { ...claims.data.tidewire, sub: claims.data.sub, expiresAt: claims.data.exp * 1000 }
   }
