@@ -64,8 +64,9 @@ export interface SettleReply {
 
 export interface ConsumerInfo {
   name: string
-  /** Deliveries that it holds, and how many of those are past their lease. */
+  /** Deliveries that it holds. */
   pending: number
+  /** How many of those are past their lease, at least: counting stops at 100, or sooner in a very large group. */
   overdue: number
   /** Messages that it failed, and that wait for a retry. */
   failed: number

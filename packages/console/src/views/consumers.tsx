@@ -11,10 +11,14 @@ export function GroupHealth({ group: { consumers, lag, pending } }: { group: Gro
   return <Badge tone="good">Healthy</Badge>
 }
 
+/** The gateway may stop counting here. */
+const COUNTED_OVERDUE = 100
+
 function Status({ consumer }: { consumer: ConsumerInfo }) {
   if (!isStuck(consumer)) return <Badge tone="good">Healthy</Badge>
-  const { failed, overdue } = consumer
-  const reasons = [failed > 0 && `${count(failed)} failed`, overdue > 0 && `${count(overdue)} overdue`]
+  const { failed, overdue, pending } = consumer
+  const more = overdue === COUNTED_OVERDUE && pending > overdue ? '+' : ''
+  const reasons = [failed > 0 && `${count(failed)} failed`, overdue > 0 && `${count(overdue)}${more} overdue`]
   return <Badge tone="bad">Stuck: {reasons.filter(Boolean).join(', ')}</Badge>
 }
 

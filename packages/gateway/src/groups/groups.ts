@@ -4,6 +4,7 @@ import type {
   Gap,
   GroupInfo,
   GroupPolicy,
+  GroupSummary,
   PolicyReply,
   PullRequest,
   SettleReply,
@@ -151,26 +152,19 @@ export class Groups {
   }
 
   async describe(group: Group): Promise<GroupInfo> {
-    const { name, lag, pending, processed, errors, dead, deadDropped, policy, consumers } =
-      await this.store.describe(group)
+    const { policy, consumers, ...rest } = await this.store.describe(group)
     consumers.sort((a, b) => (a.name < b.name ? -1 : 1))
-    return {
-      name,
-      lag,
-      pending,
-      processed,
-      errors,
-      dead,
-      deadDropped,
-      policy: { ...DEFAULT_POLICY, ...policy },
-      consumers,
-    }
+    return { ...summaryOf(rest), policy: { ...DEFAULT_POLICY, ...policy }, consumers }
+  }
+
+  async summarize(group: Group): Promise<GroupSummary> {
+    return summaryOf(await this.store.describe(group, 0))
   }
 
   /** Without `ids`, it takes those that are dead now, but not those that die again meanwhile. */
   async clearDead(group: Group, ids: string[] | undefined, redrive: boolean): Promise<number> {
     if (ids) return this.store.clearDead(group, { ids }, redrive)
-    const { dead } = await this.store.describe(group)
+    const { dead } = await this.summarize(group)
     let count = 0
     for (let step = 1; step > 0 && count < dead; count += step) {
       step = await this.store.clearDead(group, { limit: Math.min(CLEAR_STEP, dead - count) }, redrive)
@@ -203,6 +197,11 @@ export class Groups {
     const snapshot = await this.#channelStore.read(channel, { last, limit: 1, maxBytes: 1 })
     return start === 'earliest' ? originOf(snapshot.head.epoch) : startOfLast(snapshot)
   }
+}
+
+/** The public counts alone, in a steady order. */
+function summaryOf({ name, lag, pending, processed, errors, dead, deadDropped }: GroupSummary): GroupSummary {
+  return { name, lag, pending, processed, errors, dead, deadDropped }
 }
 
 const reset = (channel: string, resume: Position) => toGap(channel, { reason: 'reset', missed: null, resume })

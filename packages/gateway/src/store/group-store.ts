@@ -18,6 +18,9 @@ export interface GroupLimits {
 
 export const MAX_GROUPS_PER_CHANNEL = 100
 export const MAX_CONSUMERS_PER_GROUP = 10_000
+export const MAX_LISTED_CONSUMERS = 1000
+/** Where counting a consumer's overdue leases stops, unless it has been away for so long that all are. */
+export const MAX_COUNTED_OVERDUE = 100
 
 /** One delivery. It is held while the group's pending message `ref` has this consumer and this attempt. */
 export interface Lease {

@@ -181,6 +181,20 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
       .toEqual(['b'])
   })
 
+  test('counts overdue leases up to a limit, unless all are, and lists no more consumers than asked', async () => {
+    const group = await join({ ackTimeoutMs: 600_000 })
+    await append(store, channel, numbers(300))
+    await group.pull('away', 150)
+    const [kept] = await group.pull('calling', 150)
+    await group.pull('constructor')
+    await sleep(1000)
+    await group.extend([kept])
+    await store.groups.configure(group.group, { ackTimeoutMs: 900 })
+    const counts = (await group.info()).consumers.map((each) => [each.name, [each.pending, each.overdue]])
+    expect(Object.fromEntries(counts)).toEqual({ away: [150, 150], calling: [150, 100], constructor: [0, 0] })
+    expect(await store.groups.describe(group.group, 0)).toMatchObject({ pending: 300, consumers: [] })
+  })
+
   test('keeps a lease that is extended, and its time of delivery', async () => {
     const group = await join({ ackTimeoutMs: 1000 })
     await append(store, channel, ['1'])

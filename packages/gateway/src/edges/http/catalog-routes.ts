@@ -1,4 +1,4 @@
-import { TidewireError, type ChannelList, type GroupNames } from '@tidewire/protocol'
+import { TidewireError, type ChannelList, type GroupNames, type GroupSummary } from '@tidewire/protocol'
 import { encodeCursor, quote } from '@tidewire/protocol/internal'
 import type { FastifyInstance } from 'fastify'
 import { authorize, may, type Caller } from '../../auth/grants.js'
@@ -11,11 +11,21 @@ import { channelsQuerySchema, groupsQuerySchema } from './schemas.js'
 /** A search that finds little answers after this long, with a `next` to go on from. */
 const SEARCH_MS = 500
 const MAX_LISTED_GROUPS = 10_000
+/** Groups that are read at once. Publishes wait behind them. */
+const GROUPS_STEP = 10
 
 const onlyMessage = ({ channel, messages: [entry] }: StoredPage) =>
   entry ? messageJson(channel, entry) : 'null'
 
 export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups }: HttpContext): void {
+  async function summarize(channel: string, names: string[]): Promise<GroupSummary[]> {
+    const read = (name: string) => groups.summarize(groups.group(channel, name)).catch(skipDeleted)
+    const summaries = []
+    for (let at = 0; at < names.length; at += GROUPS_STEP)
+      summaries.push(...(await Promise.all(names.slice(at, at + GROUPS_STEP).map(read))))
+    return summaries.filter((summary) => summary !== undefined)
+  }
+
   app.get('/v1/channels', async ({ caller, query }): Promise<ChannelList> => {
     assertInspects(caller)
     const { search, after, limit } = check(channelsQuerySchema, query, 'query')
@@ -48,11 +58,11 @@ export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups 
         'not_found',
         `There is no channel ${quote(name)}: it was never used, or has expired.`,
       )
-    const [{ head, length, endedAfter }, first, last, ...described] = await Promise.all([
+    const [{ head, length, endedAfter }, first, last, summaries] = await Promise.all([
       channels.snapshot(name),
       channels.history(name, { from: 'earliest', limit: 1 }),
       channels.history(name, { from: { last: 1 } }),
-      ...names.sort().map((group) => groups.describe(groups.group(name, group)).catch(skipDeleted)),
+      summarize(name, names.sort()),
     ])
     const details = JSON.stringify({
       name,
@@ -60,7 +70,7 @@ export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups 
       head: encodeCursor(name, head),
       ended: endedAfter !== undefined,
       retention: { maxMessages, maxAgeSeconds, maxBytes },
-      groups: described.flatMap((info) => (info ? { ...info, policy: undefined, consumers: undefined } : [])),
+      groups: summaries,
     })
     return reply
       .type('application/json')

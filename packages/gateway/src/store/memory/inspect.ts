@@ -1,17 +1,16 @@
 import type { ConsumerInfo, DeadFacts, GroupInfo, PendingFacts } from '@tidewire/protocol'
-import type { Listed } from '../group-store.js'
+import { MAX_COUNTED_OVERDUE, MAX_LISTED_CONSUMERS, type Listed } from '../group-store.js'
 import type { Job } from './backlog.js'
 import { MAX_REPLY_BYTES, type GroupState } from './group-state.js'
 import type { KeptMessage } from './log.js'
 
-const MAX_LISTED_CONSUMERS = 1000
-
-export function describe(name: string, group: GroupState, now: number): GroupInfo {
+export function describe(name: string, group: GroupState, now: number, limit = MAX_LISTED_CONSUMERS): GroupInfo {
+  const expiry = now - group.policy.ackTimeoutMs
   const consumers: ConsumerInfo[] = []
   for (const consumer of group.consumers.values()) {
-    if (consumers.length === MAX_LISTED_CONSUMERS) break
+    if (consumers.length === limit) break
     const { held, failed, processed, errors, seenAt } = consumer
-    const overdue = consumer.silentSince(now - group.policy.ackTimeoutMs).length
+    const overdue = seenAt <= expiry ? held.size : consumer.silentSince(expiry, MAX_COUNTED_OVERDUE).length
     consumers.push({ name: consumer.name, pending: held.size, overdue, failed, processed, errors, seenAt })
   }
   return {

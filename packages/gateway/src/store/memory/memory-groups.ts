@@ -129,9 +129,9 @@ export class MemoryGroups implements GroupStore {
     return { total: this.#index.size, first: [...this.#index].slice(0, limit).map(parseBell) }
   }
 
-  async describe(group: Group): Promise<GroupInfo> {
+  async describe(group: Group, consumers?: number): Promise<GroupInfo> {
     const { state, now } = this.#find(group)
-    return describe(group.name, state, now)
+    return describe(group.name, state, now, consumers)
   }
 
   async pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>> {

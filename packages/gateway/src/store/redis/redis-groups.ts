@@ -1,9 +1,10 @@
-import type { ConsumerInfo, DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import type { DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
 import type { Position } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
-import { MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL } from '../group-store.js'
+import { MAX_CONSUMERS_PER_GROUP, MAX_COUNTED_OVERDUE, MAX_GROUPS_PER_CHANNEL, MAX_LISTED_CONSUMERS } from '../group-store.js'
 import type { Group, GroupList, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
 import type { MessageEntry } from '../store.js'
+import { parseDescription, type RawDescription } from './description.js'
 import { idOf, parseEntry, parsePosition } from './format.js'
 import type { GroupScript } from './scripts.js'
 
@@ -79,13 +80,9 @@ export class RedisGroups implements GroupStore {
     return (await this.#call<{ count: number }>('groupLeave', group, { consumer })).summary.count
   }
 
-  async describe(group: Group, consumers = 1000): Promise<GroupInfo> {
-    type Summary = Omit<GroupInfo, 'consumers'> & { consumers: Record<string, Omit<ConsumerInfo, 'name'>> }
-    const { summary } = await this.#call<Summary>('groupDescribe', group, { consumers })
-    return {
-      ...summary,
-      consumers: Object.entries(summary.consumers).map(([name, counts]) => ({ name, ...counts })),
-    }
+  async describe(group: Group, consumers = MAX_LISTED_CONSUMERS): Promise<GroupInfo> {
+    const request = { consumers, maxOverdue: MAX_COUNTED_OVERDUE }
+    return parseDescription((await this.#call<RawDescription>('groupDescribe', group, request)).summary)
   }
 
   pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>> {

@@ -1,7 +1,8 @@
 -- Counts a group's messages, and lists its consumers.
 --
--- request  consumers: how many to list at most
--- Returns  a GroupInfo, whose consumers are an object by name
+-- request  consumers: how many to list at most; maxOverdue: where the count of one's overdue leases stops
+-- Returns  a GroupSummary with the policy, and by each consumer's name: records (its JSON, which is cheaper to decode
+--          outside Redis), held and overdue
 
 if not exists then
   -- A group that was lost with its channel is still in the index.
@@ -10,13 +11,29 @@ if not exists then
 end
 
 local held, leased, parked = holdings()
-local listed = {}
+
+-- For all consumers together: the leases that Redis may step over, and those that it may hand to this script.
+local steps_left, rows_left = 20000, 500
+
+local function count_overdue(name, record)
+  -- Giving or extending a lease counts as being seen.
+  if now - string.match(record, '"seenAt":(%d+)') >= policy.ackTimeoutMs then return held[name] end
+  local limit, count = math.max(1, math.min(request.maxOverdue, rows_left)), 0
+  -- IDLE steps over every lease that is in time. Where that is too many, the oldest must stand for the rest.
+  local idle = held[name] <= steps_left and policy.ackTimeoutMs or 0
+  if idle > 0 then steps_left = steps_left - held[name] end
+  for _, lease in ipairs(leases_of(name, idle, limit)) do
+    rows_left = rows_left - 1
+    if lease.idle >= policy.ackTimeoutMs then count = count + 1 end
+  end
+  return count
+end
+
+local records, holding, overdue = {}, {}, {}
 local sample = redis.call('HRANDFIELD', consumers_key, request.consumers, 'WITHVALUES')
 for i = 1, #sample, 2 do
-  local name, consumer = sample[i], cjson.decode(sample[i + 1])
-  local overdue = held[name] and #leases_of(name, policy.ackTimeoutMs, held[name]) or 0
-  listed[name] = { pending = held[name] or 0, overdue = overdue, failed = consumer.failed,
-    processed = consumer.processed, errors = consumer.errors, seenAt = consumer.seenAt }
+  local name, record = sample[i], sample[i + 1]
+  records[name], holding[name], overdue[name] = record, held[name], held[name] and count_overdue(name, record)
 end
 
 -- Redis's own lag turns null after a deletion.
@@ -25,7 +42,7 @@ if head.ended_after ~= '-' then lag = lag - 1 end
 local waiting_redriven = redis.call('XLEN', redriven) - redis.call('XPENDING', redriven, group)[1]
 
 return finish({
-  name = request.name, policy = policy, consumers = listed,
+  name = request.name, policy = policy, records = records, held = holding, overdue = overdue,
   lag = math.max(0, lag) + waiting_redriven, pending = leased + parked,
   processed = state.processed, errors = state.errors, dead = redis.call('XLEN', dead), deadDropped = state.deadDropped,
 })
