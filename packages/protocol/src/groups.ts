@@ -73,6 +73,10 @@ export interface ConsumerInfo {
   processed: number
   errors: number
   seenAt: number
+  /** How long ago that was, by the store's clock. */
+  quietMs: number
+  /** It should have called by now, so it is dead or cut off. */
+  silent: boolean
 }
 
 export interface GroupSummary {

@@ -37,8 +37,8 @@ const GROUPS: ListView<GroupSummary> = {
 }
 
 const CONSUMERS: ListView<ConsumerInfo> = {
-  headings: ['CONSUMER', 'PENDING', 'OVERDUE', 'FAILED', 'PROCESSED', 'ERRORS', 'SEEN'],
-  row: (it) => [it.name, it.pending, it.overdue, it.failed, it.processed, it.errors, time(it.seenAt)],
+  headings: ['CONSUMER', 'PENDING', 'OVERDUE', 'FAILED', 'PROCESSED', 'ERRORS', 'SEEN', 'SILENT'],
+  row: (it) => [it.name, it.pending, it.overdue, it.failed, it.processed, it.errors, time(it.seenAt), it.silent ? 'yes' : 'no'],
   empty: 'No consumers.',
 }
 

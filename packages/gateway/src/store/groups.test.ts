@@ -195,6 +195,25 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
     expect(await store.groups.describe(group.group, 0)).toMatchObject({ pending: 300, consumers: [] })
   })
 
+  test('reports a consumer as silent once its wait and a lease have passed', async () => {
+    const group = await join({ ackTimeoutMs: 100 })
+    await store.groups.pull(group.group, { consumer: 'waiting', max: 1, waitMs: 60_000 })
+    await group.pull('gone')
+    const silent = async () => (await group.info()).consumers.filter((each) => each.silent)
+    await expect.poll(silent, SOON).toMatchObject([{ name: 'gone' }])
+    expect((await silent())[0].quietMs).toBeGreaterThan(100)
+  })
+
+  test('reports a waiting consumer as silent once it has left a message untaken for five seconds', async () => {
+    const group = await join()
+    await store.groups.pull(group.group, { consumer: 'a', max: 1, waitMs: 25_000 })
+    await sleep(200)
+    const began = Date.now()
+    await append(store, channel, ['1'])
+    await expect.poll(async () => (await group.info()).consumers[0].silent, SOON).toBe(true)
+    expect(Date.now() - began).toBeGreaterThanOrEqual(4999)
+  })
+
   test('keeps a lease that is extended, and its time of delivery', async () => {
     const group = await join({ ackTimeoutMs: 1000 })
     await append(store, channel, ['1'])

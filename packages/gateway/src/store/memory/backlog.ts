@@ -68,8 +68,12 @@ export class Backlog {
   }
 
   get lag(): number {
-    const unread = this.#log.lengthAfter(this.#taken) - (this.#log.endedAfter ? 1 : 0)
-    return Math.max(0, unread) + this.#redriveQueue.size
+    return this.#untaken + this.#redriveQueue.size
+  }
+
+  /** When the next message to take from the channel was published. */
+  get untakenSince(): number | undefined {
+    return this.#untaken > 0 ? this.#log.at(this.#taken + 1)?.position.ms : undefined
   }
 
   get pending(): number {
@@ -111,6 +115,10 @@ export class Backlog {
     if (ref.startsWith('r')) return yield* this.#fromRedrive.after(ms)
     yield* this.#fromChannel.after(this.#log.countAt({ ...originOf(this.position.epoch), ms, seq }))
     yield* this.#fromRedrive.after(0)
+  }
+
+  get #untaken(): number {
+    return Math.max(0, this.#log.lengthAfter(this.#taken) - (this.#log.endedAfter ? 1 : 0))
   }
 
   #takeRedriven(): Job | undefined {

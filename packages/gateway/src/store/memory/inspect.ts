@@ -1,24 +1,26 @@
-import type { ConsumerInfo, DeadFacts, GroupInfo, PendingFacts } from '@tidewire/protocol'
+import type { DeadFacts, GroupInfo, PendingFacts } from '@tidewire/protocol'
 import { MAX_COUNTED_OVERDUE, MAX_LISTED_CONSUMERS, type Listed } from '../group-store.js'
+import { judgePresence, type KnownConsumer } from '../presence.js'
 import type { Job } from './backlog.js'
 import { MAX_REPLY_BYTES, type GroupState } from './group-state.js'
 import type { KeptMessage } from './log.js'
 
 export function describe(name: string, group: GroupState, now: number, limit = MAX_LISTED_CONSUMERS): GroupInfo {
   const expiry = now - group.policy.ackTimeoutMs
-  const consumers: ConsumerInfo[] = []
+  const consumers: KnownConsumer[] = []
   for (const consumer of group.consumers.values()) {
     if (consumers.length === limit) break
-    const { held, failed, processed, errors, seenAt } = consumer
+    const { held, failed, processed, errors, seenAt, waitsUntil } = consumer
     const overdue = seenAt <= expiry ? held.size : consumer.silentSince(expiry, MAX_COUNTED_OVERDUE).length
-    consumers.push({ name: consumer.name, pending: held.size, overdue, failed, processed, errors, seenAt })
+    consumers.push({ name: consumer.name, pending: held.size, overdue, failed, processed, errors, seenAt, waitsUntil })
   }
+  const { lag, pending, untakenSince } = group.backlog
   return {
     name,
     policy: structuredClone(group.policy),
-    consumers,
-    lag: group.backlog.lag,
-    pending: group.backlog.pending,
+    consumers: judgePresence(consumers, { now, policy: group.policy, pending, untakenSince }),
+    lag,
+    pending,
     processed: group.processed,
     errors: group.errors,
     dead: group.dead.size,

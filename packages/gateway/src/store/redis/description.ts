@@ -1,21 +1,24 @@
-import type { ConsumerInfo, GroupInfo } from '@tidewire/protocol'
+import type { GroupInfo } from '@tidewire/protocol'
+import { judgePresence, type KnownConsumer } from '../presence.js'
 
 /** What `describe.lua` returns. */
 export interface RawDescription extends Omit<GroupInfo, 'consumers'> {
   records: Record<string, string>
   held: Record<string, number>
   overdue: Record<string, number>
+  now: number
+  untakenSince?: number
 }
 
-type ConsumerRecord = Pick<ConsumerInfo, 'failed' | 'processed' | 'errors' | 'seenAt'>
+type ConsumerRecord = Omit<KnownConsumer, 'name' | 'pending' | 'overdue'>
 
 /** A consumer may be called "constructor". */
 const countOf = (counts: Record<string, number>, name: string) => (Object.hasOwn(counts, name) ? counts[name]! : 0)
 
-export function parseDescription({ records, held, overdue, ...group }: RawDescription): GroupInfo {
+export function parseDescription({ records, held, overdue, now, untakenSince, ...group }: RawDescription): GroupInfo {
   const consumers = Object.entries(records).map(([name, json]) => {
-    const { failed, processed, errors, seenAt } = JSON.parse(json) as ConsumerRecord
-    return { name, pending: countOf(held, name), overdue: countOf(overdue, name), failed, processed, errors, seenAt }
+    const { failed, processed, errors, seenAt, waitsUntil } = JSON.parse(json) as ConsumerRecord
+    return { name, pending: countOf(held, name), overdue: countOf(overdue, name), failed, processed, errors, seenAt, waitsUntil }
   })
-  return { ...group, consumers }
+  return { ...group, consumers: judgePresence(consumers, { ...group, now, untakenSince }) }
 }

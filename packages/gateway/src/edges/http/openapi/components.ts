@@ -71,6 +71,8 @@ export function createComponents() {
     processed: count,
     errors: count,
     seenAt: time,
+    quietMs: count,
+    silent: flag.describe('It should have called by now, so it is dead or cut off.'),
   })
   const Delivery = object<Protocol.Delivery>({ ...message, attempt: count, receipt: text })
   const PendingMessage = object<Protocol.JsonMessage & Protocol.PendingFacts>({

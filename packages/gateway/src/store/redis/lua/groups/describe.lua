@@ -2,7 +2,7 @@
 --
 -- request  consumers: how many to list at most; maxOverdue: where the count of one's overdue leases stops
 -- Returns  a GroupSummary with the policy, and by each consumer's name: records (its JSON, which is cheaper to decode
---          outside Redis), held and overdue
+--          outside Redis), held and overdue. Also now and untakenSince, for presence.ts
 
 if not exists then
   -- A group that was lost with its channel is still in the index.
@@ -39,10 +39,12 @@ end
 -- Redis's own lag turns null after a deletion.
 local lag = head.count - state.count - redis.call('ZCOUNT', links, '(' .. int(state.count), '+inf')
 if head.ended_after ~= '-' then lag = lag - 1 end
+local untaken = lag > 0 and #sample > 0 and redis.call('XRANGE', stream, '(' .. state.id, '+', 'COUNT', 1)[1]
 local waiting_redriven = redis.call('XLEN', redriven) - redis.call('XPENDING', redriven, group)[1]
 
 return finish({
   name = request.name, policy = policy, records = records, held = holding, overdue = overdue,
+  now = now, untakenSince = untaken and tonumber(string.match(untaken[1], '%d+')) or nil,
   lag = math.max(0, lag) + waiting_redriven, pending = leased + parked,
   processed = state.processed, errors = state.errors, dead = redis.call('XLEN', dead), deadDropped = state.deadDropped,
 })
