@@ -8,7 +8,7 @@ const GROUP = groupPath(CHANNEL, 'billing')
 
 /** Leaves one dead letter and one failure that waits. Returns the cursor of the second. */
 async function seed(url) {
-  await call(url, GROUP, { retriesPaused: true }, { method: 'PUT' })
+  await call(url, GROUP, { retriesPaused: true, ackTimeoutMs: 600_000 }, { method: 'PUT' })
   let cursor
   for (const retryable of [false, true]) {
     ;({ cursor } = await call(url, `${channelPath(CHANNEL)}/messages`, MESSAGE))

@@ -1,13 +1,12 @@
-import type { ChannelList, ConsumerInfo, GroupInfo, GroupNames } from '@tidewire/protocol'
+import type { ChannelList, GroupInfo, GroupNames } from '@tidewire/protocol'
 import { groupPath, withQuery } from '../routes.js'
 import { call } from './api.js'
+import { isStuck, urgencyOf } from './health.js'
 import { codeOf } from './use-resource.js'
 
 export const PAGE = 50
 
 export type GroupName = GroupNames['groups'][number]
-
-export const isStuck = ({ failed, overdue }: ConsumerInfo) => failed + overdue > 0
 
 /** A search may answer with nothing but a place to go on from, so this goes on until it has something. */
 export async function listChannels(search: string, after: string | null | undefined, signal: AbortSignal) {
@@ -27,13 +26,13 @@ function skipMissing(error: Error): undefined {
 export const findGroups = (search: string, after: string | null | undefined, signal: AbortSignal) =>
   call<GroupNames>(withQuery('/groups', { search, after }), { signal })
 
-/** Those with a stuck consumer come first. */
+/** Those in trouble come first. */
 export async function describeGroups(names: GroupName[], signal: AbortSignal) {
   const described = await Promise.all(
     names.map(async ({ channel, name }) => {
       const info = await call<GroupInfo>(groupPath(channel, name), { signal }).catch(skipMissing)
-      return info ? [{ ...info, channel, stuck: info.consumers.filter(isStuck) }] : []
+      return info ? [{ ...info, channel, stuck: info.consumers.filter(isStuck), urgency: urgencyOf(info) }] : []
     }),
   )
-  return described.flat().sort((a, b) => Math.sign(b.stuck.length) - Math.sign(a.stuck.length))
+  return described.flat().sort((a, b) => b.urgency - a.urgency)
 }

@@ -1,25 +1,20 @@
 import type { ConsumerInfo, GroupInfo } from '@tidewire/protocol'
-import { isStuck } from '../data/catalog.js'
-import { count, plural } from '../format.js'
+import { consumerFinding, findingsOf, isStuck } from '../data/health.js'
+import { count } from '../format.js'
 import { Badge, Card, Empty, Time } from '../parts/layout.js'
 import { Table, type Column } from '../parts/table.js'
 
-export function GroupHealth({ group: { consumers, lag, pending } }: { group: GroupInfo }) {
-  const stuck = consumers.filter(isStuck).length
-  if (stuck > 0) return <Badge tone="bad">{plural(stuck, 'consumer')} stuck</Badge>
-  if (consumers.length === 0) return <Badge tone={lag + pending > 0 ? 'warn' : 'plain'}>No consumers</Badge>
-  return <Badge tone="good">Healthy</Badge>
-}
-
-/** The gateway may stop counting here. */
-const COUNTED_OVERDUE = 100
+export const GroupHealth = ({ group }: { group: GroupInfo }) => (
+  <div class="actions">
+    {findingsOf(group).map(({ tone, words }) => (
+      <Badge tone={tone}>{words}</Badge>
+    ))}
+  </div>
+)
 
 function Status({ consumer }: { consumer: ConsumerInfo }) {
-  if (!isStuck(consumer)) return <Badge tone="good">Healthy</Badge>
-  const { failed, overdue, pending } = consumer
-  const more = overdue === COUNTED_OVERDUE && pending > overdue ? '+' : ''
-  const reasons = [failed > 0 && `${count(failed)} failed`, overdue > 0 && `${count(overdue)}${more} overdue`]
-  return <Badge tone="bad">Stuck: {reasons.filter(Boolean).join(', ')}</Badge>
+  const { tone, words } = consumerFinding(consumer)
+  return <Badge tone={tone}>{words}</Badge>
 }
 
 const COLUMNS: Column<ConsumerInfo>[] = [

@@ -1,4 +1,5 @@
 import { describeGroups, findGroups, PAGE, type GroupName } from '../data/catalog.js'
+import { isAlarming } from '../data/health.js'
 import { useResource } from '../data/use-resource.js'
 import { count } from '../format.js'
 import { Loaded } from '../parts/feedback.js'
@@ -58,7 +59,7 @@ export function GroupTable({ names }: { names: GroupName[] }) {
           label="Groups"
           rows={rows}
           keyOf={({ channel, name }) => groupPath(channel, name)}
-          alarming={({ stuck }) => stuck.length > 0}
+          alarming={isAlarming}
           columns={[
             {
               name: 'Group',
