@@ -21,6 +21,9 @@ export const MAX_CONSUMERS_PER_GROUP = 10_000
 export const MAX_LISTED_CONSUMERS = 1000
 /** Where counting a consumer's overdue leases stops, unless it has been away for so long that all are. */
 export const MAX_COUNTED_OVERDUE = 100
+export const STUCK_STEP = 200
+/** A page of pending messages or dead letters ends once its payloads add up to this. */
+export const MAX_PAGE_BYTES = 512 * 1024
 
 /** One delivery. It is held while the group's pending message `ref` has this consumer and this attempt. */
 export interface Lease {
@@ -114,7 +117,11 @@ export interface GroupStore {
   list(limit: number): Promise<GroupList>
   /** Lists at most 1,000 consumers. A caller that needs fewer can spare the store some work by saying so. */
   describe(group: Group, consumers?: number): Promise<GroupInfo>
-  pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>>
+  /**
+   * With `stuck`, only what that consumer has failed or holds past its lease. That looks at `STUCK_STEP` messages at
+   * most, and may find none before the end.
+   */
+  pending(group: Group, after: string | undefined, limit: number, stuck?: string): Promise<Listed<PendingFacts>>
   dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>>
   /**
    * Takes the dead letters of these `ids`, or else the oldest `limit`, and returns how many there were. It may

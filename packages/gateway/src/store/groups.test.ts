@@ -214,6 +214,34 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
     expect(Date.now() - began).toBeGreaterThanOrEqual(4999)
   })
 
+  test('finds what one consumer is stuck on, in bounded steps', async () => {
+    const group = await join({ retriesPaused: true })
+    await append(store, channel, numbers(305))
+    const running = await group.pull('a', 300)
+    await group.pull('a', 1)
+    await group.pull('b', 1)
+    const [failed, handedBack] = await group.pull('a', 2)
+    await group.fail([failed, ...(await group.pull('b', 1))])
+    await group.release([handedBack])
+    await sleep(1000)
+    await group.extend(running)
+    await store.groups.configure(group.group, { ackTimeoutMs: 900 })
+    const first = await store.groups.pending(group.group, undefined, 10, 'a')
+    const second = await store.groups.pending(group.group, first.next, 10, 'a')
+    const found = second.items.map(({ entry, facts }) => `${entry.payload} ${facts.state}`)
+    expect([first.items, found, second.next]).toEqual([[], ['300 overdue', '302 waiting'], null])
+  })
+
+  test('ends a page of large pending messages or dead letters early', async () => {
+    const group = await join()
+    await append(store, channel, Array(3).fill(`"${'x'.repeat(300_000)}"`))
+    const leases = await group.pull()
+    const pending = await store.groups.pending(group.group, undefined, 10)
+    const rest = await store.groups.pending(group.group, pending.next, 10)
+    await group.fail(leases, { retryable: false })
+    expect([pending.items.length, rest.items.length, (await group.dead()).length]).toEqual([2, 1, 2])
+  })
+
   test('keeps a lease that is extended, and its time of delivery', async () => {
     const group = await join({ ackTimeoutMs: 1000 })
     await append(store, channel, ['1'])

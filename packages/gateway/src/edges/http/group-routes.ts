@@ -2,6 +2,7 @@ import type { FastifyInstance, FastifyRequest } from 'fastify'
 import { authorize, may, type Permission } from '../../auth/grants.js'
 import { parseStart } from '../../channels/start.js'
 import { check } from '../../explain.js'
+import { listPending } from '../../groups/pending.js'
 import { DEFAULT_POLICY, policySchema } from '../../groups/policy.js'
 import { listJson } from '../json.js'
 import { jsonOf, signalOf } from './body.js'
@@ -77,17 +78,18 @@ export function groupRoutes(app: FastifyInstance, { groups }: HttpContext): void
     return {}
   })
 
-  for (const [list, schema] of [
-    ['pending', pendingQuerySchema],
-    ['dead', deadQuerySchema],
-  ] as const) {
-    app.get<GroupRoute>(`${GROUP}/${list}`, async (request, reply) => {
-      const group = open(request, 'inspect')
-      const { after, limit } = check(schema, request.query, 'query')
-      const { items, next } = await groups.store[list](group, after, limit)
-      return reply.type('application/json').send(listJson(group.channel.name, items, { next }))
-    })
-  }
+  app.get<GroupRoute>(`${GROUP}/pending`, async (request, reply) => {
+    const group = open(request, 'inspect')
+    const query = check(pendingQuerySchema, request.query, 'query')
+    const { items, next } = await listPending(groups.store, group, query)
+    return reply.type('application/json').send(listJson(group.channel.name, items, { next }))
+  })
+  app.get<GroupRoute>(`${GROUP}/dead`, async (request, reply) => {
+    const group = open(request, 'inspect')
+    const { after, limit } = check(deadQuerySchema, request.query, 'query')
+    const { items, next } = await groups.store.dead(group, after, limit)
+    return reply.type('application/json').send(listJson(group.channel.name, items, { next }))
+  })
   app.delete<GroupRoute>(`${GROUP}/dead`, async (request) => {
     const group = open(request, 'manage')
     // A body of `ids`, as a redrive takes, must not be mistaken for "all".

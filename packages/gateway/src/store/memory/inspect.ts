@@ -1,8 +1,8 @@
 import type { DeadFacts, GroupInfo, PendingFacts } from '@tidewire/protocol'
-import { MAX_COUNTED_OVERDUE, MAX_LISTED_CONSUMERS, type Listed } from '../group-store.js'
+import { MAX_COUNTED_OVERDUE, MAX_LISTED_CONSUMERS, MAX_PAGE_BYTES, STUCK_STEP, type Listed } from '../group-store.js'
 import { judgePresence, type KnownConsumer } from '../presence.js'
 import type { Job } from './backlog.js'
-import { MAX_REPLY_BYTES, type GroupState } from './group-state.js'
+import type { GroupState } from './group-state.js'
 import type { KeptMessage } from './log.js'
 
 export function describe(name: string, group: GroupState, now: number, limit = MAX_LISTED_CONSUMERS): GroupInfo {
@@ -33,6 +33,7 @@ export function listPending(
   after: string | undefined,
   limit: number,
   now: number,
+  stuck?: string,
 ): Listed<PendingFacts> {
   const factsOf = ({ consumer, attempt, deliveredAt, heardAt, dueAt, error }: Job): PendingFacts => {
     const facts = { consumer, deliveries: attempt, deliveredAt, error }
@@ -43,19 +44,26 @@ export function listPending(
       retryAt: null,
     }
   }
-  const { items, next } = page(group.backlog.after(after), limit, ({ ref }) => ref)
+  const isStuck = (job: Job) => job.consumer === stuck && (job.failed || factsOf(job).state === 'overdue')
+  const jobs = group.backlog.after(after)
+  const { items, next } = page(jobs, limit, ({ ref }) => ref, stuck === undefined ? undefined : isStuck)
   return { items: items.map((job) => ({ entry: job.entry, facts: factsOf(job) })), next }
 }
 
 export const listDead = (group: GroupState, after: string | undefined, limit: number): Listed<DeadFacts> =>
   page(group.dead.after(after), limit, ({ facts }) => facts.id)
 
-function page<T extends { entry: KeptMessage }>(all: Iterable<T>, limit: number, idOf: (item: T) => string) {
+function page<T extends { entry: KeptMessage }>(all: Iterable<T>, limit: number, idOf: (item: T) => string, filter?: (item: T) => boolean) {
   const items: T[] = []
   let bytes = 0
+  let looksLeft = filter ? STUCK_STEP : limit
+  let last: T | undefined
   for (const item of all) {
-    const last = items.at(-1)
-    if (last && (items.length >= limit || bytes >= MAX_REPLY_BYTES)) return { items, next: idOf(last) }
+    const full = items.length >= limit || bytes >= MAX_PAGE_BYTES
+    if (last && (full || looksLeft === 0)) return { items, next: idOf(last) }
+    last = item
+    looksLeft--
+    if (filter && !filter(item)) continue
     items.push(item)
     bytes += item.entry.bytes
   }

@@ -1,7 +1,7 @@
 import type { DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
 import type { Position } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
-import { MAX_CONSUMERS_PER_GROUP, MAX_COUNTED_OVERDUE, MAX_GROUPS_PER_CHANNEL, MAX_LISTED_CONSUMERS } from '../group-store.js'
+import { MAX_CONSUMERS_PER_GROUP, MAX_COUNTED_OVERDUE, MAX_GROUPS_PER_CHANNEL, MAX_LISTED_CONSUMERS, MAX_PAGE_BYTES, STUCK_STEP } from '../group-store.js'
 import type { Group, GroupList, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
 import type { MessageEntry } from '../store.js'
 import { parseDescription, type RawDescription } from './description.js'
@@ -85,12 +85,12 @@ export class RedisGroups implements GroupStore {
     return parseDescription((await this.#call<RawDescription>('groupDescribe', group, request)).summary)
   }
 
-  pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>> {
-    return this.#list('groupPending', group, after, limit)
+  pending(group: Group, after: string | undefined, limit: number, stuck?: string): Promise<Listed<PendingFacts>> {
+    return this.#list('groupPending', group, { after, limit, stuck, step: STUCK_STEP })
   }
 
   dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>> {
-    return this.#list('groupDead', group, after, limit)
+    return this.#list('groupDead', group, { after, limit })
   }
 
   async clearDead(
@@ -104,10 +104,9 @@ export class RedisGroups implements GroupStore {
   async #list<Facts>(
     script: GroupScript,
     group: Group,
-    after: string | undefined,
-    limit: number,
+    request: object,
   ): Promise<Listed<Facts>> {
-    const { summary, items } = await this.#call<{ next?: string }>(script, group, { after, limit })
+    const { summary, items } = await this.#call<{ next?: string }>(script, group, { ...request, maxBytes: MAX_PAGE_BYTES })
     return {
       items: items.map(({ facts, entry }) => ({ entry, facts: JSON.parse(facts) as Facts })),
       next: summary.next ?? null,

@@ -1,6 +1,6 @@
 -- Lists dead letters, oldest first.
 --
--- request  after (an ID, or none), limit
+-- request  after (an ID, or none), limit, maxBytes
 -- Returns  { next } with DeadFacts
 
 if not exists then return 'missing' end
@@ -9,7 +9,7 @@ local after = request.after or '0-0'
 for listed = 0, request.limit do
   local entry = redis.call('XRANGE', dead, '(' .. after, '+', 'COUNT', 1)[1]
   if not entry then return finish({}) end
-  if listed == request.limit or reply_bytes >= MAX_REPLY_BYTES then break end
+  if listed == request.limit or reply_bytes >= request.maxBytes then break end
   local facts = cjson.decode(entry[2][8])
   after, facts.id = entry[1], entry[1]
   add_to_reply(cjson.encode(facts), entry)
