@@ -28,3 +28,26 @@ test('a group whose workers have died turns red within ten seconds of having wor
   await page.getByRole('link', { name: 'billing' }).click()
   await expect(cell(rowsOf(page, 'Consumers'), 'Status')).toHaveText(['Silent'])
 })
+
+test('a red consumer leads to its message, however far down the pending list', async ({ start, page }) => {
+  const { url } = await start.gateway({ redis: (await start.redis()).url })
+  await call(url, GROUP, { retriesPaused: true, ackTimeoutMs: 600_000 }, { method: 'PUT' })
+  // More than one call of the route looks through.
+  for (let batch = 0; batch < 11; batch++) {
+    await call(url, '/publish', { messages: Array.from({ length: 1000 }, () => ({ channel: 'jobs', data: 'fine' })) })
+    await call(url, `${GROUP}/pull`, { consumer: `busy-${batch}`, max: 1000 })
+  }
+  await call(url, `${channelPath('jobs')}/messages`, 'poison')
+  const [{ receipt }] = (await call(url, `${GROUP}/pull`, { consumer: 'unlucky' })).messages
+  await call(url, `${GROUP}/nack`, { failures: [{ receipt }] })
+  const pending = cell(rowsOf(page, 'Pending messages'), 'Data')
+
+  await page.goto(`${url}/console#/groups`)
+  await page.getByRole('link', { name: 'unlucky' }).click()
+  await expect(pending).toHaveText(['"poison"'])
+  await page.getByRole('link', { name: 'Show all' }).click()
+  await expect(pending).toHaveText(Array(25).fill('"fine"'))
+  await page.getByRole('link', { name: 'Show messages' }).click()
+  await expect(pending).toHaveText(['"poison"'])
+  await expect(pending).toBeInViewport()
+})

@@ -57,6 +57,7 @@ for (const colorScheme of ['light', 'dark']) {
       [channelPath(CHANNEL)]: [...groups, ['Messages', 'Data', [quoted, quoted]]],
       [`${channelPath(CHANNEL)}?before=${before}`]: [['Messages', 'Data', [quoted]]],
       '/nowhere': [],
+      [`${GROUP}?stuck=${encodeURIComponent(CONSUMER)}`]: [['Pending messages', 'Data', [quoted]]],
       [GROUP]: [
         ['Consumers', 'Consumer', [CONSUMER]],
         ['Pending messages', 'Data', [quoted]],

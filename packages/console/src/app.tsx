@@ -17,7 +17,7 @@ const SECTIONS = [
 ]
 
 function View({ route }: { route: Route }) {
-  const { search, after, before, pending, dead } = route.query
+  const { search, after, before, pending, dead, stuck } = route.query
   switch (route.view) {
     case 'overview':
       return <Overview />
@@ -28,7 +28,7 @@ function View({ route }: { route: Route }) {
     case 'channel':
       return <Channel name={route.channel} before={before} />
     case 'group':
-      return <Group channel={route.channel} name={route.group} pages={{ pending, dead }} />
+      return <Group channel={route.channel} name={route.group} pages={{ pending, dead, stuck }} />
     case 'unknown':
       return (
         <Page title="No such page">

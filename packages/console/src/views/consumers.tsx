@@ -12,14 +12,26 @@ export const GroupHealth = ({ group }: { group: GroupInfo }) => (
   </div>
 )
 
-function Status({ consumer }: { consumer: ConsumerInfo }) {
+/** The address of the messages that a consumer is stuck on. */
+type ToStuck = (consumer: string) => string
+
+function Status({ consumer, toStuck }: { consumer: ConsumerInfo; toStuck: ToStuck }) {
   const { tone, words } = consumerFinding(consumer)
-  return <Badge tone={tone}>{words}</Badge>
+  return (
+    <div class="actions">
+      <Badge tone={tone}>{words}</Badge>
+      {isStuck(consumer) && (
+        <a href={toStuck(consumer.name)} aria-label={`Show messages that ${consumer.name} is stuck on`}>
+          Show messages
+        </a>
+      )}
+    </div>
+  )
 }
 
-const COLUMNS: Column<ConsumerInfo>[] = [
+const columns = (toStuck: ToStuck): Column<ConsumerInfo>[] => [
   { name: 'Consumer', cell: ({ name }) => name },
-  { name: 'Status', cell: (consumer) => <Status consumer={consumer} /> },
+  { name: 'Status', cell: (consumer) => <Status consumer={consumer} toStuck={toStuck} /> },
   { name: 'Holding', kind: 'number', cell: ({ pending }) => count(pending) },
   { name: 'Processed', kind: 'number', cell: ({ processed }) => count(processed) },
   { name: 'Errors', kind: 'number', cell: ({ errors }) => count(errors) },
@@ -29,7 +41,7 @@ const COLUMNS: Column<ConsumerInfo>[] = [
 const stuckFirst = (a: ConsumerInfo, b: ConsumerInfo) =>
   Number(isStuck(b)) - Number(isStuck(a)) || a.name.localeCompare(b.name)
 
-export const Consumers = ({ consumers }: { consumers: ConsumerInfo[] }) => (
+export const Consumers = ({ consumers, toStuck }: { consumers: ConsumerInfo[]; toStuck: ToStuck }) => (
   <Card title="Consumers">
     {consumers.length === 0 ? (
       <Empty title="No consumers">Start a worker in this group, and it appears here.</Empty>
@@ -39,7 +51,7 @@ export const Consumers = ({ consumers }: { consumers: ConsumerInfo[] }) => (
         rows={consumers.toSorted(stuckFirst)}
         keyOf={({ name }) => name}
         alarming={isStuck}
-        columns={COLUMNS}
+        columns={columns(toStuck)}
       />
     )}
   </Card>

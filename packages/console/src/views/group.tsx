@@ -13,8 +13,8 @@ import { Policy } from './policy.js'
 interface Props {
   channel: string
   name: string
-  /** Where each list's page starts. */
-  pages: { pending?: string | null; dead?: string | null }
+  /** Where each list's page starts, and the consumer whose stuck messages alone are listed. */
+  pages: { pending?: string | null; dead?: string | null; stuck?: string | null }
 }
 
 export function Group({ channel, name, pages }: Props) {
@@ -47,11 +47,13 @@ export function Group({ channel, name, pages }: Props) {
                 Dead: count(info.dead),
               }}
             />
-            <Consumers consumers={info.consumers} />
+            <Consumers consumers={info.consumers} toStuck={(stuck) => link(path, { dead: pages.dead, stuck })} />
             <Pending
               path={path}
               policy={info.policy}
               after={pages.pending}
+              stuck={pages.stuck}
+              toAll={link(path, { dead: pages.dead })}
               to={(pending) => link(path, { ...pages, pending })}
             />
             <DeadLetters

@@ -79,7 +79,9 @@ export function GroupTable({ names }: { names: GroupName[] }) {
                 <div>
                   <GroupHealth group={group} />
                   {group.stuck.slice(0, NAMED_CONSUMERS).map(({ name }) => (
-                    <small>{name}</small>
+                    <small>
+<a href={link(groupPath(group.channel, group.name), { stuck: name })}>{name}</a>
+</small>
                   ))}
                 </div>
               ),

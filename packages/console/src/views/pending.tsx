@@ -1,4 +1,5 @@
 import type { GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import { useEffect, useRef } from 'preact/hooks'
 import { useMessageList } from '../data/use-message-list.js'
 import { count, time } from '../format.js'
 import { Loaded } from '../parts/feedback.js'
@@ -9,7 +10,10 @@ interface Props {
   path: string
   policy: GroupPolicy
   after?: string | null
+  /** Lists only what this consumer is stuck on. */
+  stuck?: string | null
   to: (after?: string) => string
+  toAll: string
 }
 
 function State({ facts: { state, retryAt }, paused }: { facts: PendingFacts; paused: boolean }) {
@@ -19,16 +23,29 @@ function State({ facts: { state, retryAt }, paused }: { facts: PendingFacts; pau
   return <Badge tone="warn">{retryAt ? `Retry at ${time(retryAt)}` : 'Waiting'}</Badge>
 }
 
-export function Pending({ path, policy, after, to }: Props) {
-  const list = useMessageList<PendingFacts>(`${path}/pending`, after)
+/** Takes the focus, and so comes into view: the link that leads here may lie a long list of consumers above. */
+function Filter({ stuck, toAll }: { stuck: string; toAll: string }) {
+  const note = useRef<HTMLParagraphElement>(null)
+  useEffect(() => note.current?.focus(), [stuck])
+  return (
+    <p class="note" ref={note} tabIndex={-1}>
+      Only the messages that “{stuck}” is stuck on. <a href={toAll}>Show all</a>
+    </p>
+  )
+}
+
+export function Pending({ path, policy, after, stuck, to, toAll }: Props) {
+  const list = useMessageList<PendingFacts>(`${path}/pending`, after, stuck)
+  const what = stuck ? 'stuck' : 'pending'
   return (
     <Card title="Pending messages">
+      {stuck && <Filter stuck={stuck} toAll={toAll} />}
       <Loaded from={list}>
         {({ rows, next }) => (
           <>
             {rows.length === 0 ? (
-              <Empty title={after ? 'Nothing more is pending' : 'Nothing is pending'}>
-                A message shows here while a worker holds it, or while it waits for a retry.
+              <Empty title={after ? `Nothing more is ${what}` : `Nothing is ${what}`}>
+{stuck ? 'A message leaves this list once it is delivered again, or becomes a dead letter.' : 'A message shows here while a worker holds it, or while it waits for a retry.'}
               </Empty>
             ) : (
               <Table
