@@ -1,5 +1,5 @@
 import { expect, test } from '../support/test.js'
-import { call, cell, channelPath, groupPath, rowsOf } from './console.js'
+import { button, call, cell, channelPath, groupPath, rowsOf } from './console.js'
 
 const GROUP = groupPath('jobs', 'billing')
 
@@ -50,4 +50,20 @@ test('a red consumer leads to its message, however far down the pending list', a
   await page.getByRole('link', { name: 'Show messages' }).click()
   await expect(pending).toHaveText(['"poison"'])
   await expect(pending).toBeInViewport()
+})
+
+test('large messages are fetched again less often, or when asked', async ({ start, page }) => {
+  const { url } = await start.gateway()
+  for (const length of [500_000, 1_000_000]) await call(url, `${channelPath('jobs')}/messages`, 'x'.repeat(length))
+  await call(url, `${GROUP}/pull`, { consumer: 'worker', max: 2 })
+  const requested = []
+  const calls = (route) => requested.filter((path) => path === `/v1${GROUP}${route}`).length
+  page.on('request', (request) => requested.push(new URL(request.url()).pathname))
+
+  await page.goto(`${url}/console#${GROUP}`)
+  await expect(page.getByText('refreshed every 8 seconds')).toBeVisible()
+  await expect.poll(() => calls('/dead'), { intervals: [50] }).toBeGreaterThanOrEqual(3)
+  expect(calls('/pending')).toBe(1)
+  await button(page, 'Refresh now').click()
+  await expect.poll(() => calls('/pending'), { timeout: 2000 }).toBe(2)
 })

@@ -1,4 +1,5 @@
 import { TidewireError, type ErrorBody } from '@tidewire/protocol'
+import { noteReply } from './pace.js'
 import { askForToken, gatewayUrl, token } from './session.js'
 
 const TIMEOUT_MS = 10_000
@@ -8,6 +9,12 @@ interface Call {
   body?: string
   headers?: Record<string, string>
   signal?: AbortSignal
+}
+
+async function readJson(response: Response, signal: AbortSignal | undefined): Promise<unknown> {
+  const bytes = await response.arrayBuffer()
+  if (signal) noteReply(signal, bytes.byteLength)
+  return JSON.parse(new TextDecoder().decode(bytes))
 }
 
 /** Calls a route below `/v1`. */
@@ -30,7 +37,7 @@ export async function call<Reply>(
     throw new TidewireError('unavailable', 'The gateway did not answer.', { cause })
   })
   // A proxy's error page is not JSON.
-  const reply = (await response.json().catch(() => undefined)) as { error?: ErrorBody } | undefined
+  const reply = (await readJson(response, signal).catch(() => undefined)) as { error?: ErrorBody } | undefined
   if (response.ok && reply) return reply as Reply
   const {
     code = 'unavailable',

@@ -2,6 +2,10 @@ import type { ComponentChildren } from 'preact'
 import { askForToken } from '../data/session.js'
 import type { Action } from '../data/use-action.js'
 import { codeOf, type Resource } from '../data/use-resource.js'
+import { duration } from '../format.js'
+
+/** No view waits longer than this unless its replies are large. */
+const USUAL_PAUSE_MS = 5000
 
 const ADVICE: Record<string, string> = {
   forbidden: 'Ask for a token with that grant.',
@@ -39,11 +43,19 @@ export function Loaded<T>({
   from: Resource<T>
   children: (value: T) => ComponentChildren
 }) {
-  const { value, error, reload } = from
+  const { value, error, pauseMs = 0, reload } = from
   return (
     <>
       {error && <Problem error={error} retry={reload} />}
       {value !== undefined ? children(value) : !error && <p class="empty">Loading…</p>}
+      {pauseMs > USUAL_PAUSE_MS && (
+        <p class="note actions">
+          This is a lot of data, so it is refreshed every {duration(Math.round(pauseMs / 1000))}.
+          <button type="button" onClick={reload}>
+            Refresh now
+          </button>
+        </p>
+      )}
     </>
   )
 }
