@@ -67,3 +67,26 @@ test('large messages are fetched again less often, or when asked', async ({ star
   await button(page, 'Refresh now').click()
   await expect.poll(() => calls('/pending'), { timeout: 2000 }).toBe(2)
 })
+
+for (const [view, path, table, routes] of [
+  ['the overview', '/', 'Groups', ['/groups', GROUP]],
+  ['a group', GROUP, 'Consumers', [GROUP, `${GROUP}/pending`, `${GROUP}/dead`]],
+]) {
+  test(`${view} shows one error while Redis is frozen, and none after`, async ({ start, page }) => {
+    const redis = await start.redis()
+    const { url } = await start.gateway({ redis: redis.url })
+    await call(url, `${GROUP}/pull`, { consumer: 'worker' })
+    await page.goto(`${url}/console#${path}`)
+    await expect(rowsOf(page, table)).toHaveCount(1)
+    const failure = (route) =>
+      page.waitForResponse((reply) => new URL(reply.url()).pathname === `/v1${route}` && !reply.ok())
+
+    redis.signal('SIGSTOP')
+    await Promise.all(routes.map(failure))
+    // By the time of a second failure, the first ones have been drawn.
+    await failure(GROUP)
+    expect(await page.getByRole('alert').count()).toBe(1)
+    redis.signal('SIGCONT')
+    await expect(page.getByRole('alert')).toHaveCount(0)
+  })
+}

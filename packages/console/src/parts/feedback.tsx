@@ -1,6 +1,7 @@
 import type { ComponentChildren } from 'preact'
 import { askForToken } from '../data/session.js'
 import type { Action } from '../data/use-action.js'
+import { useFirstClaim } from '../data/use-first-claim.js'
 import { codeOf, type Resource } from '../data/use-resource.js'
 import { duration } from '../format.js'
 
@@ -44,10 +45,12 @@ export function Loaded<T>({
   children: (value: T) => ComponentChildren
 }) {
   const { value, error, pauseMs = 0, reload } = from
+  // An outage fails every part of a page, not always in the same words.
+  const reports = useFirstClaim(codeOf(error) === 'unavailable' ? 'unavailable' : error?.message)
   return (
     <>
-      {error && <Problem error={error} retry={reload} />}
-      {value !== undefined ? children(value) : !error && <p class="empty">Loading…</p>}
+      {error && reports && <Problem error={error} retry={reload} />}
+      {value !== undefined ? children(value) : !reports && <p class="empty">{error ? 'Could not be loaded.' : 'Loading…'}</p>}
       {pauseMs > USUAL_PAUSE_MS && (
         <p class="note actions">
           This is a lot of data, so it is refreshed every {duration(Math.round(pauseMs / 1000))}.
