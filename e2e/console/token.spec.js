@@ -69,3 +69,15 @@ test('a token shows only what it may inspect', async ({ start, page }) => {
   await expect(page.getByRole('alert')).toContainText('inspect')
   await expect(page.getByRole('table')).toHaveCount(0)
 })
+
+test('an empty list does not tell a narrow token that nothing exists', async ({ start, page }) => {
+  const [url, token] = await Promise.all([startWithChannels(start), tokenWith('--inspect', 'other:*')])
+  await page.goto(`${url}/console#/channels`)
+  await signIn(page, token.trim())
+  await expect(page.getByText('No channels that you may inspect')).toBeVisible()
+  await goTo(page, 'Groups')
+  await expect(page.getByText('No groups that you may inspect')).toBeVisible()
+  await page.getByLabel('Search by group or channel').fill('orders')
+  await expect(page.getByText('No group matches')).toBeVisible()
+  await expect(page.getByText('only the channels that its inspect grant covers')).toBeVisible()
+})

@@ -1,5 +1,5 @@
 import type { ComponentChildren } from 'preact'
-import { askForToken } from '../data/session.js'
+import { askForToken, token } from '../data/session.js'
 import type { Action } from '../data/use-action.js'
 import { useFirstClaim } from '../data/use-first-claim.js'
 import { codeOf, type Resource } from '../data/use-resource.js'
@@ -62,6 +62,15 @@ export function Loaded<T>({
     </>
   )
 }
+
+/** For an empty list, which the gateway may have filtered without saying so. */
+export const GrantHint = () =>
+  token() ? (
+    <>
+      {' '}
+      A token lists only the channels that its <code>inspect</code> grant covers.
+    </>
+  ) : null
 
 export const Outcome = ({ of: { done, error } }: { of: Action }) => (
   <>

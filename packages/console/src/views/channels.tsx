@@ -1,7 +1,8 @@
 import { listChannels } from '../data/catalog.js'
+import { token } from '../data/session.js'
 import { useResource } from '../data/use-resource.js'
 import { count } from '../format.js'
-import { Loaded } from '../parts/feedback.js'
+import { GrantHint, Loaded } from '../parts/feedback.js'
 import { Empty, Page } from '../parts/layout.js'
 import { SearchBox } from '../parts/search.js'
 import { Pager, Table } from '../parts/table.js'
@@ -15,7 +16,7 @@ export function Channels({ search, after }: { search: string; after?: string | n
     search ? undefined : 3000,
   )
   const empty = (
-    <Empty title={after ? 'No more channels' : search ? 'No channel matches' : 'No channels yet'}>
+    <Empty title={after ? 'No more channels' : search ? 'No channel matches' : token() ? 'No channels that you may inspect' : 'No channels yet'}>
       {search ? (
         <>
           Try fewer letters, or <a href={link(channelPath(search))}>open “{search}”</a> to publish to it.
@@ -23,6 +24,7 @@ export function Channels({ search, after }: { search: string; after?: string | n
       ) : (
         'A channel appears with its first message. Search for a new name to open it and publish one.'
       )}
+      <GrantHint />
     </Empty>
   )
   return (

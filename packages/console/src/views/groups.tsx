@@ -1,8 +1,9 @@
 import { describeGroups, findGroups, PAGE, type GroupName } from '../data/catalog.js'
 import { isAlarming } from '../data/health.js'
+import { token } from '../data/session.js'
 import { useResource } from '../data/use-resource.js'
 import { count } from '../format.js'
-import { Loaded } from '../parts/feedback.js'
+import { GrantHint, Loaded } from '../parts/feedback.js'
 import { Empty, Page } from '../parts/layout.js'
 import { SearchBox } from '../parts/search.js'
 import { Pager, Table } from '../parts/table.js'
@@ -24,6 +25,12 @@ export const Groups = ({ search, after }: Search) => (
   </Page>
 )
 
+function emptyTitle({ search, after }: Search): string {
+  if (after) return 'No more groups'
+  if (search) return 'No group matches'
+  return token() ? 'No groups that you may inspect' : 'No groups yet'
+}
+
 export function GroupSearchResults({ search, after }: Search) {
   const found = useResource(
     `${after} ${search}`,
@@ -37,8 +44,9 @@ export function GroupSearchResults({ search, after }: Search) {
           {groups.length > 0 ? (
             <GroupTable names={groups} />
           ) : (
-            <Empty title={next || after || search ? 'No groups on these channels' : 'No groups yet'}>
+            <Empty title={emptyTitle({ search, after })}>
               A group appears when its first worker starts on a channel.
+<GrantHint />
             </Empty>
           )}
           <Pager after={after} next={next} to={(after) => link('/groups', { search, after })} />
