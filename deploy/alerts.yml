@@ -58,6 +58,20 @@ groups:
         annotations:
           summary: '{{ $labels.group }} is {{ $value }} messages behind on {{ $labels.channel }}. Check its workers.'
 
+      # A handler that hangs, a dead worker's lease, or a retry that is paused. Keep it above your longest job and backoff.
+      - alert: TidewireMessageStuck
+        expr: max by (channel, group) (tidewire_group_oldest_pending_seconds) > 600
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $labels.group }} on {{ $labels.channel }} has a message that is not moving. Open the group in the console.'
+
+      - alert: TidewireGroupUnattended
+        expr: max by (channel, group) (tidewire_group_lag) > 0 and max by (channel, group) (tidewire_group_pending) == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Nobody takes the messages of {{ $labels.group }} on {{ $labels.channel }}. Start its workers.'
+
       - alert: TidewireDeadLetters
         expr: max by (channel, group) (tidewire_group_dead) > 0
         labels: { severity: warning }

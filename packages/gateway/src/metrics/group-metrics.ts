@@ -1,23 +1,24 @@
-import { TidewireError, type GroupSummary } from '@tidewire/protocol'
+import { TidewireError } from '@tidewire/protocol'
 import { Registry } from 'prom-client'
 import type { Channels } from '../channels/channels.js'
-import type { GroupStore } from '../store/group-store.js'
+import type { GroupDescription, GroupStore } from '../store/group-store.js'
 import { plainMetric, type Labels } from './plain-metric.js'
 
 export const MAX_REPORTED_GROUPS = 500
 /** Groups that are read at once. Publishes wait behind them. */
 const STEP = 10
 
-const FIGURES = [
-  ['lag', 'Messages that a group has yet to be given.'],
-  ['pending', 'Messages that a group was given and has not acknowledged.'],
-  ['dead', "A group's dead letters."],
-] as const
+const FIGURES: [name: string, help: string, read: (group: GroupDescription) => number][] = [
+  ['lag', 'Messages that a group has yet to be given.', ({ lag }) => lag],
+  ['pending', 'Messages that a group was given and has not acknowledged.', ({ pending }) => pending],
+  ['dead', "A group's dead letters.", ({ dead }) => dead],
+  ['oldest_pending_seconds', "Time since a group's oldest pending message was last delivered.", ({ oldestPendingMs }) => oldestPendingMs / 1000],
+]
 
 /** The groups' figures, which are the store's and so the same on every gateway. Empty while the store is away. */
 export async function groupMetrics(groups: GroupStore, channels: Channels): Promise<Registry> {
   const registry = new Registry()
-  const measured: { labels: Labels; summary: GroupSummary }[] = []
+  const measured: { labels: Labels; summary: GroupDescription }[] = []
   // prom-client's Gauge keys a series by its labels joined with "," and ":", which names may contain.
   const gauge = (name: string, help: string, samples: { labels: Labels; value: number }[]) =>
     registry.registerMetric(plainMetric('gauge', name, help, () => samples))
@@ -34,8 +35,8 @@ export async function groupMetrics(groups: GroupStore, channels: Channels): Prom
   try {
     const { total, first } = await groups.list(MAX_REPORTED_GROUPS)
     for (let at = 0; at < first.length; at += STEP) await Promise.all(first.slice(at, at + STEP).map(measure))
-    for (const [figure, help] of FIGURES) {
-      const samples = measured.map(({ labels, summary }) => ({ labels, value: summary[figure] }))
+    for (const [figure, help, read] of FIGURES) {
+      const samples = measured.map(({ labels, summary }) => ({ labels, value: read(summary) }))
       gauge(`tidewire_group_${figure}`, help, samples)
     }
     gauge('tidewire_groups_unreported', 'Groups past the limit of what is reported.', [

@@ -77,6 +77,23 @@ describe.each([
     })
   })
 
+  test('a message whose retry is paused ages, in seconds, until it is delivered again', async () => {
+    const api = await start(store())
+    const age = async () => (await scrape(api))['tidewire_group_oldest_pending_seconds{channel="jobs",group="billing"}']
+    const pull = () => api.post(`${GROUP}/pull`, '{"consumer":"a"}')
+    await api.call('PUT', GROUP, '{"retriesPaused":true,"backoffMs":[0]}', JSON_TYPE)
+    await api.gateway.publish('jobs', 1)
+    expect(await age()).toBe(0)
+    const began = Date.now()
+    const [{ receipt }] = (await pull()).messages
+    await api.post(`${GROUP}/nack`, JSON.stringify({ failures: [{ receipt }] }))
+    await eventually(age).toBeGreaterThan(1)
+    expect(await age()).toBeLessThan((Date.now() - began + 10) / 1000)
+    await api.call('PATCH', GROUP, '{"retriesPaused":false}', JSON_TYPE)
+    await pull()
+    expect(await age()).toBeLessThan(1)
+  })
+
   test('a group is reported with no worker running, until it is deleted', async () => {
     const api = await start(store())
     await api.call('PUT', GROUP, '{"maxAttempts":1}', JSON_TYPE)

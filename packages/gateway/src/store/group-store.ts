@@ -75,6 +75,11 @@ export interface Listed<Facts> {
   next: string | null
 }
 
+export interface GroupDescription extends GroupInfo {
+  /** How long ago the oldest pending message was last delivered, or 0. Of the channel's and the redriven, the longer. */
+  oldestPendingMs: number
+}
+
 export interface GroupList {
   total: number
   first: { channel: string; name: string }[]
@@ -116,7 +121,7 @@ export interface GroupStore {
   /** The first `limit` of all groups, in a steady order, from an index. It may name one that `describe` finds gone. */
   list(limit: number): Promise<GroupList>
   /** Lists at most 1,000 consumers. A caller that needs fewer can spare the store some work by saying so. */
-  describe(group: Group, consumers?: number): Promise<GroupInfo>
+  describe(group: Group, consumers?: number): Promise<GroupDescription>
   /**
    * With `stuck`, only what that consumer has failed or holds past its lease. That looks at `STUCK_STEP` messages at
    * most, and may find none before the end.

@@ -254,6 +254,9 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
     const [{ facts }] = (await store.groups.pending(group.group, undefined, 1)).items
     expect(facts).toMatchObject({ state: 'running', deliveries: 1 })
     expect(facts.deliveredAt).toBeLessThan(delivered + 500)
+    expect((await group.info()).oldestPendingMs).toBeGreaterThan(1300)
+    await group.ack(leases)
+    expect((await group.info()).oldestPendingMs).toBe(0)
   })
 
   test('tries the messages of a dead consumer alone before any becomes a dead letter', async () => {

@@ -80,6 +80,11 @@ export class Backlog {
     return this.#jobs.size
   }
 
+  /** The first pending job of the channel, and the first of the redriven. */
+  get oldest(): Job[] {
+    return [this.#fromChannel.first, this.#fromRedrive.first].filter((job) => job !== undefined)
+  }
+
   needs(count: number): boolean {
     return count > this.#taken || this.#fromChannel.get(count) !== undefined
   }

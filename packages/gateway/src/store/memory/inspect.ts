@@ -1,11 +1,11 @@
-import type { DeadFacts, GroupInfo, PendingFacts } from '@tidewire/protocol'
-import { MAX_COUNTED_OVERDUE, MAX_LISTED_CONSUMERS, MAX_PAGE_BYTES, STUCK_STEP, type Listed } from '../group-store.js'
+import type { DeadFacts, PendingFacts } from '@tidewire/protocol'
+import { MAX_COUNTED_OVERDUE, MAX_LISTED_CONSUMERS, MAX_PAGE_BYTES, STUCK_STEP, type GroupDescription, type Listed } from '../group-store.js'
 import { judgePresence, type KnownConsumer } from '../presence.js'
 import type { Job } from './backlog.js'
 import type { GroupState } from './group-state.js'
 import type { KeptMessage } from './log.js'
 
-export function describe(name: string, group: GroupState, now: number, limit = MAX_LISTED_CONSUMERS): GroupInfo {
+export function describe(name: string, group: GroupState, now: number, limit = MAX_LISTED_CONSUMERS): GroupDescription {
   const expiry = now - group.policy.ackTimeoutMs
   const consumers: KnownConsumer[] = []
   for (const consumer of group.consumers.values()) {
@@ -14,13 +14,14 @@ export function describe(name: string, group: GroupState, now: number, limit = M
     const overdue = seenAt <= expiry ? held.size : consumer.silentSince(expiry, MAX_COUNTED_OVERDUE).length
     consumers.push({ name: consumer.name, pending: held.size, overdue, failed, processed, errors, seenAt, waitsUntil })
   }
-  const { lag, pending, untakenSince } = group.backlog
+  const { lag, pending, untakenSince, oldest } = group.backlog
   return {
     name,
     policy: structuredClone(group.policy),
     consumers: judgePresence(consumers, { now, policy: group.policy, pending, untakenSince }),
     lag,
     pending,
+    oldestPendingMs: Math.max(0, ...oldest.map(({ deliveredAt }) => now - deliveredAt)),
     processed: group.processed,
     errors: group.errors,
     dead: group.dead.size,

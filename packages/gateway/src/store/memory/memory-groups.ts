@@ -1,10 +1,11 @@
 import { TidewireError } from '@tidewire/protocol'
-import type { DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import type { DeadFacts, GroupPolicy, PendingFacts } from '@tidewire/protocol'
 import { randomText, TAG_LENGTH, type Position, type Runtime } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
 import { bellOf, MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL, parseBell } from '../group-store.js'
 import type {
   Group,
+  GroupDescription,
   GroupLimits,
   GroupList,
   GroupStore,
@@ -129,7 +130,7 @@ export class MemoryGroups implements GroupStore {
     return { total: this.#index.size, first: [...this.#index].slice(0, limit).map(parseBell) }
   }
 
-  async describe(group: Group, consumers?: number): Promise<GroupInfo> {
+  async describe(group: Group, consumers?: number): Promise<GroupDescription> {
     const { state, now } = this.#find(group)
     return describe(group.name, state, now, consumers)
   }

@@ -1,8 +1,9 @@
-import type { GroupInfo } from '@tidewire/protocol'
+import type { GroupDescription } from '../group-store.js'
 import { judgePresence, type KnownConsumer } from '../presence.js'
 
 /** What `describe.lua` returns. */
-export interface RawDescription extends Omit<GroupInfo, 'consumers'> {
+export interface RawDescription extends Omit<GroupDescription, 'consumers'> {
+  /** These three are by consumer. */
   records: Record<string, string>
   held: Record<string, number>
   overdue: Record<string, number>
@@ -15,7 +16,7 @@ type ConsumerRecord = Omit<KnownConsumer, 'name' | 'pending' | 'overdue'>
 /** A consumer may be called "constructor". */
 const countOf = (counts: Record<string, number>, name: string) => (Object.hasOwn(counts, name) ? counts[name]! : 0)
 
-export function parseDescription({ records, held, overdue, now, untakenSince, ...group }: RawDescription): GroupInfo {
+export function parseDescription({ records, held, overdue, now, untakenSince, ...group }: RawDescription): GroupDescription {
   const consumers = Object.entries(records).map(([name, json]) => {
     const { failed, processed, errors, seenAt, waitsUntil } = JSON.parse(json) as ConsumerRecord
     return { name, pending: countOf(held, name), overdue: countOf(overdue, name), failed, processed, errors, seenAt, waitsUntil }

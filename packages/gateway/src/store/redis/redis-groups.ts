@@ -1,8 +1,8 @@
-import type { DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import type { DeadFacts, GroupPolicy, PendingFacts } from '@tidewire/protocol'
 import type { Position } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
 import { MAX_CONSUMERS_PER_GROUP, MAX_COUNTED_OVERDUE, MAX_GROUPS_PER_CHANNEL, MAX_LISTED_CONSUMERS, MAX_PAGE_BYTES, STUCK_STEP } from '../group-store.js'
-import type { Group, GroupList, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
+import type { Group, GroupDescription, GroupList, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
 import type { MessageEntry } from '../store.js'
 import { parseDescription, type RawDescription } from './description.js'
 import { idOf, parseEntry, parsePosition } from './format.js'
@@ -80,7 +80,7 @@ export class RedisGroups implements GroupStore {
     return (await this.#call<{ count: number }>('groupLeave', group, { consumer })).summary.count
   }
 
-  async describe(group: Group, consumers = MAX_LISTED_CONSUMERS): Promise<GroupInfo> {
+  async describe(group: Group, consumers = MAX_LISTED_CONSUMERS): Promise<GroupDescription> {
     const request = { consumers, maxOverdue: MAX_COUNTED_OVERDUE }
     return parseDescription((await this.#call<RawDescription>('groupDescribe', group, request)).summary)
   }

@@ -1,8 +1,7 @@
 -- Counts a group's messages, and lists its consumers.
 --
 -- request  consumers: how many to list at most; maxOverdue: where the count of one's overdue leases stops
--- Returns  a GroupSummary with the policy, and by each consumer's name: records (its JSON, which is cheaper to decode
---          outside Redis), held and overdue. Also now and untakenSince, for presence.ts
+-- Returns  a RawDescription (see description.ts). Consumers' records stay JSON, to be decoded outside Redis
 
 if not exists then
   -- A group that was lost with its channel is still in the index.
@@ -42,9 +41,15 @@ if head.ended_after ~= '-' then lag = lag - 1 end
 local untaken = lag > 0 and #sample > 0 and redis.call('XRANGE', stream, '(' .. state.id, '+', 'COUNT', 1)[1]
 local waiting_redriven = redis.call('XLEN', redriven) - redis.call('XPENDING', redriven, group)[1]
 
+local oldest_pending_ms = 0
+for letter, key in pairs(sources) do
+  local row = redis.call('XPENDING', key, group, '-', '+', 1)[1]
+  if row then oldest_pending_ms = math.max(oldest_pending_ms, now - delivered_at(read_note(letter .. row[1]), row)) end
+end
+
 return finish({
   name = request.name, policy = policy, records = records, held = holding, overdue = overdue,
   now = now, untakenSince = untaken and tonumber(string.match(untaken[1], '%d+')) or nil,
-  lag = math.max(0, lag) + waiting_redriven, pending = leased + parked,
+  lag = math.max(0, lag) + waiting_redriven, pending = leased + parked, oldestPendingMs = oldest_pending_ms,
   processed = state.processed, errors = state.errors, dead = redis.call('XLEN', dead), deadDropped = state.deadDropped,
 })

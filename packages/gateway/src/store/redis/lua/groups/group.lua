@@ -104,6 +104,11 @@ local function read_note(ref)
   return decode(redis.call('HGET', notes, ref)) or {}
 end
 
+-- Takes a row of XPENDING. Extending or parking a message overwrites Redis's own time, so then the note has it.
+local function delivered_at(note, row)
+  return note.attempt and note.deliveredAt or now - row[3]
+end
+
 local function write_note(ref, note)
   redis.call('HSET', notes, ref, cjson.encode(note))
 end

@@ -8,7 +8,7 @@ if not exists then return 'missing' end
 local function facts_of(ref, row)
   local note = read_note(ref)
   local facts = { deliveries = row[4], error = note.error or cjson.null, retryAt = cjson.null }
-  facts.deliveredAt = note.attempt and note.deliveredAt or now - row[3]
+  facts.deliveredAt = delivered_at(note, row)
   if row[2] == PARKED then
     facts.state, facts.consumer = 'waiting', note.consumer
     facts.retryAt = math.max(tonumber(redis.call('ZSCORE', retries, ref) or now), facts.deliveredAt)
