@@ -3,7 +3,10 @@ import { button, call, cell, channelPath, groupPath, rowsOf } from './console.js
 
 const GROUP = groupPath('jobs', 'billing')
 
-test('a group whose workers have died turns red within ten seconds of having work', async ({ start, page }) => {
+test('a group whose workers have died turns red within ten seconds of having work', async ({
+  start,
+  page,
+}) => {
   const { url } = await start.gateway({ redis: (await start.redis()).url })
   await call(url, groupPath('calm', 'audit'), {}, { method: 'PUT' })
   const death = new AbortController()
@@ -34,7 +37,9 @@ test('a red consumer leads to its message, however far down the pending list', a
   await call(url, GROUP, { retriesPaused: true, ackTimeoutMs: 600_000 }, { method: 'PUT' })
   // More than one call of the route looks through.
   for (let batch = 0; batch < 11; batch++) {
-    await call(url, '/publish', { messages: Array.from({ length: 1000 }, () => ({ channel: 'jobs', data: 'fine' })) })
+    await call(url, '/publish', {
+      messages: Array.from({ length: 1000 }, () => ({ channel: 'jobs', data: 'fine' })),
+    })
     await call(url, `${GROUP}/pull`, { consumer: `busy-${batch}`, max: 1000 })
   }
   await call(url, `${channelPath('jobs')}/messages`, 'poison')
@@ -54,7 +59,8 @@ test('a red consumer leads to its message, however far down the pending list', a
 
 test('large messages are fetched again less often, or when asked', async ({ start, page }) => {
   const { url } = await start.gateway()
-  for (const length of [500_000, 1_000_000]) await call(url, `${channelPath('jobs')}/messages`, 'x'.repeat(length))
+  for (const length of [500_000, 1_000_000])
+    await call(url, `${channelPath('jobs')}/messages`, 'x'.repeat(length))
   await call(url, `${GROUP}/pull`, { consumer: 'worker', max: 2 })
   const requested = []
   const calls = (route) => requested.filter((path) => path === `/v1${GROUP}${route}`).length

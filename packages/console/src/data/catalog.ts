@@ -31,7 +31,9 @@ export async function describeGroups(names: GroupName[], signal: AbortSignal) {
   const described = await Promise.all(
     names.map(async ({ channel, name }) => {
       const info = await call<GroupInfo>(groupPath(channel, name), { signal }).catch(skipMissing)
-      return info ? [{ ...info, channel, stuck: info.consumers.filter(isStuck), urgency: urgencyOf(info) }] : []
+      return info
+        ? [{ ...info, channel, stuck: info.consumers.filter(isStuck), urgency: urgencyOf(info) }]
+        : []
     }),
   )
   return described.flat().sort((a, b) => b.urgency - a.urgency)

@@ -11,7 +11,12 @@ test.each([
   ['neither work nor live workers', 0, [{ silent: true }], ['plain: No consumers']],
   ['a busy worker', 3, [{ pending: 1, quietMs: 900 }], ['good: Healthy']],
   ['a worker gone quiet on a message', 3, [{ pending: 1, quietMs: 7500 }], ['warn: No answer for 7 seconds']],
-  ['a dead worker that failed', 3, [{ failed: 1, silent: true }], ['bad: No consumers', 'bad: 1 consumer stuck']],
+  [
+    'a dead worker that failed',
+    3,
+    [{ failed: 1, silent: true }],
+    ['bad: No consumers', 'bad: 1 consumer stuck'],
+  ],
 ])('a group with %s', (_, lag, consumers, expected) => {
   const findings = findingsOf({ lag, pending: 0, consumers: consumers.map(consumer) })
   expect(findings.map(({ tone, words }) => `${tone}: ${words}`)).toEqual(expected)

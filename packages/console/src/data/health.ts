@@ -22,7 +22,10 @@ export function consumerFinding(consumer: ConsumerInfo): Finding {
   const { failed, overdue, pending, silent, quietMs } = consumer
   if (isStuck(consumer)) {
     const more = overdue === COUNTED_OVERDUE && pending > overdue ? '+' : ''
-    const reasons = [failed > 0 && `${count(failed)} failed`, overdue > 0 && `${count(overdue)}${more} overdue`]
+    const reasons = [
+      failed > 0 && `${count(failed)} failed`,
+      overdue > 0 && `${count(overdue)}${more} overdue`,
+    ]
     return { tone: 'bad', words: `Stuck: ${reasons.filter(Boolean).join(', ')}` }
   }
   if (silent) return { tone: 'warn', words: 'Silent' }

@@ -50,7 +50,9 @@ export function Loaded<T>({
   return (
     <>
       {error && reports && <Problem error={error} retry={reload} />}
-      {value !== undefined ? children(value) : !reports && <p class="empty">{error ? 'Could not be loaded.' : 'Loading…'}</p>}
+      {value !== undefined
+        ? children(value)
+        : !reports && <p class="empty">{error ? 'Could not be loaded.' : 'Loading…'}</p>}
       {pauseMs > USUAL_PAUSE_MS && (
         <p class="note actions">
           This is a lot of data, so it is refreshed every {duration(Math.round(pauseMs / 1000))}.

@@ -16,7 +16,17 @@ export function Channels({ search, after }: { search: string; after?: string | n
     search ? undefined : 3000,
   )
   const empty = (
-    <Empty title={after ? 'No more channels' : search ? 'No channel matches' : token() ? 'No channels that you may inspect' : 'No channels yet'}>
+    <Empty
+      title={
+        after
+          ? 'No more channels'
+          : search
+            ? 'No channel matches'
+            : token()
+              ? 'No channels that you may inspect'
+              : 'No channels yet'
+      }
+    >
       {search ? (
         <>
           Try fewer letters, or <a href={link(channelPath(search))}>open “{search}”</a> to publish to it.

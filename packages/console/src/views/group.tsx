@@ -47,7 +47,10 @@ export function Group({ channel, name, pages }: Props) {
                 Dead: count(info.dead),
               }}
             />
-            <Consumers consumers={info.consumers} toStuck={(stuck) => link(path, { dead: pages.dead, stuck })} />
+            <Consumers
+              consumers={info.consumers}
+              toStuck={(stuck) => link(path, { dead: pages.dead, stuck })}
+            />
             <Pending
               path={path}
               policy={info.policy}

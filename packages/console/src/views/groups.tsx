@@ -18,7 +18,10 @@ interface Search {
 }
 
 export const Groups = ({ search, after }: Search) => (
-  <Page title="Groups" aside={<SearchBox label="Search by group or channel" path="/groups" search={search} />}>
+  <Page
+    title="Groups"
+    aside={<SearchBox label="Search by group or channel" path="/groups" search={search} />}
+  >
     <div class="card">
       <GroupSearchResults search={search} after={after} />
     </div>
@@ -46,7 +49,7 @@ export function GroupSearchResults({ search, after }: Search) {
           ) : (
             <Empty title={emptyTitle({ search, after })}>
               A group appears when its first worker starts on a channel.
-<GrantHint />
+              <GrantHint />
             </Empty>
           )}
           <Pager after={after} next={next} to={(after) => link('/groups', { search, after })} />
@@ -88,8 +91,8 @@ export function GroupTable({ names }: { names: GroupName[] }) {
                   <GroupHealth group={group} />
                   {group.stuck.slice(0, NAMED_CONSUMERS).map(({ name }) => (
                     <small>
-<a href={link(groupPath(group.channel, group.name), { stuck: name })}>{name}</a>
-</small>
+                      <a href={link(groupPath(group.channel, group.name), { stuck: name })}>{name}</a>
+                    </small>
                   ))}
                 </div>
               ),

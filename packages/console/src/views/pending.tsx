@@ -45,7 +45,9 @@ export function Pending({ path, policy, after, stuck, to, toAll }: Props) {
           <>
             {rows.length === 0 ? (
               <Empty title={after ? `Nothing more is ${what}` : `Nothing is ${what}`}>
-{stuck ? 'A message leaves this list once it is delivered again, or becomes a dead letter.' : 'A message shows here while a worker holds it, or while it waits for a retry.'}
+                {stuck
+                  ? 'A message leaves this list once it is delivered again, or becomes a dead letter.'
+                  : 'A message shows here while a worker holds it, or while it waits for a retry.'}
               </Empty>
             ) : (
               <Table

@@ -38,7 +38,16 @@ const GROUPS: ListView<GroupSummary> = {
 
 const CONSUMERS: ListView<ConsumerInfo> = {
   headings: ['CONSUMER', 'PENDING', 'OVERDUE', 'FAILED', 'PROCESSED', 'ERRORS', 'SEEN', 'SILENT'],
-  row: (it) => [it.name, it.pending, it.overdue, it.failed, it.processed, it.errors, time(it.seenAt), it.silent ? 'yes' : 'no'],
+  row: (it) => [
+    it.name,
+    it.pending,
+    it.overdue,
+    it.failed,
+    it.processed,
+    it.errors,
+    time(it.seenAt),
+    it.silent ? 'yes' : 'no',
+  ],
   empty: 'No consumers.',
 }
 
@@ -85,10 +94,6 @@ export const policyText = (policy: GroupPolicy) =>
   table([['POLICY', 'VALUE'], ...Object.entries(policy).map(([key, value]) => [key, JSON.stringify(value)])])
 
 export function groupText(group: GroupInfo): string {
-  const sections = [
-    section(GROUPS, [group]),
-    policyText(group.policy),
-    section(CONSUMERS, group.consumers),
-  ]
+  const sections = [section(GROUPS, [group]), policyText(group.policy), section(CONSUMERS, group.consumers)]
   return sections.join('\n\n')
 }

@@ -3,7 +3,16 @@ import { assertChannel, type ChannelInfo, type GroupInfo, type PolicyReply } fro
 import { quote } from '@tidewire/protocol/internal'
 import { Argument, type Command } from 'commander'
 import { CommandError, onOutputError } from './failure.js'
-import { CHANNELS, channelText, DEAD, groupText, listText, PENDING, policyText, type ListView } from './group-views.js'
+import {
+  CHANNELS,
+  channelText,
+  DEAD,
+  groupText,
+  listText,
+  PENDING,
+  policyText,
+  type ListView,
+} from './group-views.js'
 import { parsePolicy } from './policy.js'
 import { Remote, withRemoteOptions, type RemoteFlags } from './remote.js'
 import { printable, type Cell } from './table.js'

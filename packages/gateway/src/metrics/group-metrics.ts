@@ -12,7 +12,11 @@ const FIGURES: [name: string, help: string, read: (group: GroupDescription) => n
   ['lag', 'Messages that a group has yet to be given.', ({ lag }) => lag],
   ['pending', 'Messages that a group was given and has not acknowledged.', ({ pending }) => pending],
   ['dead', "A group's dead letters.", ({ dead }) => dead],
-  ['oldest_pending_seconds', "Time since a group's oldest pending message was last delivered.", ({ oldestPendingMs }) => oldestPendingMs / 1000],
+  [
+    'oldest_pending_seconds',
+    "Time since a group's oldest pending message was last delivered.",
+    ({ oldestPendingMs }) => oldestPendingMs / 1000,
+  ],
 ]
 
 /** The groups' figures, which are the store's and so the same on every gateway. Empty while the store is away. */

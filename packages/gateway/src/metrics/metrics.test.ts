@@ -79,7 +79,8 @@ describe.each([
 
   test('a message whose retry is paused ages, in seconds, until it is delivered again', async () => {
     const api = await start(store())
-    const age = async () => (await scrape(api))['tidewire_group_oldest_pending_seconds{channel="jobs",group="billing"}']
+    const age = async () =>
+      (await scrape(api))['tidewire_group_oldest_pending_seconds{channel="jobs",group="billing"}']
     const pull = () => api.post(`${GROUP}/pull`, '{"consumer":"a"}')
     await api.call('PUT', GROUP, '{"retriesPaused":true,"backoffMs":[0]}', JSON_TYPE)
     await api.gateway.publish('jobs', 1)

@@ -126,7 +126,12 @@ export interface GroupStore {
    * With `stuck`, only what that consumer has failed or holds past its lease. That looks at `STUCK_STEP` messages at
    * most, and may find none before the end.
    */
-  pending(group: Group, after: string | undefined, limit: number, stuck?: string): Promise<Listed<PendingFacts>>
+  pending(
+    group: Group,
+    after: string | undefined,
+    limit: number,
+    stuck?: string,
+  ): Promise<Listed<PendingFacts>>
   dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>>
   /**
    * Takes the dead letters of these `ids`, or else the oldest `limit`, and returns how many there were. It may

@@ -44,7 +44,10 @@ export function catalogRoutes(app: FastifyInstance, { catalog, channels, groups 
     assertInspects(caller)
     const { search, after = '0', limit } = check(groupsQuerySchema, query, 'query')
     const { first } = await groups.store.list(MAX_LISTED_GROUPS)
-    const found = first.filter(({ channel, name }) => (channel.includes(search) || name.includes(search)) && may(caller, 'inspect', channel))
+    const found = first.filter(
+      ({ channel, name }) =>
+        (channel.includes(search) || name.includes(search)) && may(caller, 'inspect', channel),
+    )
     const end = Number(after) + limit
     return { groups: found.slice(Number(after), end), next: end < found.length ? String(end) : null }
   })

@@ -159,10 +159,16 @@ test('one call finds the messages that a consumer is stuck on, far down the pend
   const { batch, post, get } = await start()
   await batch(Array.from({ length: 1000 }, (_, data) => ({ channel: 'jobs', data })))
   const { messages } = await post(`${GROUP}/pull`, body({ consumer: 'a', max: 1000 }))
-  await post(`${GROUP}/nack`, body({ failures: [10, 500, 990].map((n) => ({ receipt: messages[n].receipt })) }))
+  await post(
+    `${GROUP}/nack`,
+    body({ failures: [10, 500, 990].map((n) => ({ receipt: messages[n].receipt })) }),
+  )
   const first = await get(`${GROUP}/pending?stuck=a&limit=2`)
   expect(first).toMatchObject({ messages: [{ data: 10 }, { data: 500 }] })
-  expect(await get(`${GROUP}/pending?stuck=a&after=${first.next}`)).toMatchObject({ messages: [{ data: 990 }], next: null })
+  expect(await get(`${GROUP}/pending?stuck=a&after=${first.next}`)).toMatchObject({
+    messages: [{ data: 990 }],
+    next: null,
+  })
   expect(await get(`${GROUP}/pending?stuck=b`)).toMatchObject({ messages: [], next: null })
   expect((await get(`${GROUP}/pending?stuck=`)).status).toBe(400)
 })

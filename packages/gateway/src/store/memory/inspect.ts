@@ -1,18 +1,39 @@
 import type { DeadFacts, PendingFacts } from '@tidewire/protocol'
-import { MAX_COUNTED_OVERDUE, MAX_LISTED_CONSUMERS, MAX_PAGE_BYTES, STUCK_STEP, type GroupDescription, type Listed } from '../group-store.js'
+import {
+  MAX_COUNTED_OVERDUE,
+  MAX_LISTED_CONSUMERS,
+  MAX_PAGE_BYTES,
+  STUCK_STEP,
+  type GroupDescription,
+  type Listed,
+} from '../group-store.js'
 import { judgePresence, type KnownConsumer } from '../presence.js'
 import type { Job } from './backlog.js'
 import type { GroupState } from './group-state.js'
 import type { KeptMessage } from './log.js'
 
-export function describe(name: string, group: GroupState, now: number, limit = MAX_LISTED_CONSUMERS): GroupDescription {
+export function describe(
+  name: string,
+  group: GroupState,
+  now: number,
+  limit = MAX_LISTED_CONSUMERS,
+): GroupDescription {
   const expiry = now - group.policy.ackTimeoutMs
   const consumers: KnownConsumer[] = []
   for (const consumer of group.consumers.values()) {
     if (consumers.length === limit) break
     const { held, failed, processed, errors, seenAt, waitsUntil } = consumer
     const overdue = seenAt <= expiry ? held.size : consumer.silentSince(expiry, MAX_COUNTED_OVERDUE).length
-    consumers.push({ name: consumer.name, pending: held.size, overdue, failed, processed, errors, seenAt, waitsUntil })
+    consumers.push({
+      name: consumer.name,
+      pending: held.size,
+      overdue,
+      failed,
+      processed,
+      errors,
+      seenAt,
+      waitsUntil,
+    })
   }
   const { lag, pending, untakenSince, oldest } = group.backlog
   return {
@@ -54,7 +75,12 @@ export function listPending(
 export const listDead = (group: GroupState, after: string | undefined, limit: number): Listed<DeadFacts> =>
   page(group.dead.after(after), limit, ({ facts }) => facts.id)
 
-function page<T extends { entry: KeptMessage }>(all: Iterable<T>, limit: number, idOf: (item: T) => string, filter?: (item: T) => boolean) {
+function page<T extends { entry: KeptMessage }>(
+  all: Iterable<T>,
+  limit: number,
+  idOf: (item: T) => string,
+  filter?: (item: T) => boolean,
+) {
   const items: T[] = []
   let bytes = 0
   let looksLeft = filter ? STUCK_STEP : limit

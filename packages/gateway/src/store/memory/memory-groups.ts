@@ -135,7 +135,12 @@ export class MemoryGroups implements GroupStore {
     return describe(group.name, state, now, consumers)
   }
 
-  async pending(group: Group, after: string | undefined, limit: number, stuck?: string): Promise<Listed<PendingFacts>> {
+  async pending(
+    group: Group,
+    after: string | undefined,
+    limit: number,
+    stuck?: string,
+  ): Promise<Listed<PendingFacts>> {
     const { state, now } = this.#find(group)
     return listPending(state, after, limit, now, stuck)
   }

@@ -14,12 +14,29 @@ export interface RawDescription extends Omit<GroupDescription, 'consumers'> {
 type ConsumerRecord = Omit<KnownConsumer, 'name' | 'pending' | 'overdue'>
 
 /** A consumer may be called "constructor". */
-const countOf = (counts: Record<string, number>, name: string) => (Object.hasOwn(counts, name) ? counts[name]! : 0)
+const countOf = (counts: Record<string, number>, name: string) =>
+  Object.hasOwn(counts, name) ? counts[name]! : 0
 
-export function parseDescription({ records, held, overdue, now, untakenSince, ...group }: RawDescription): GroupDescription {
+export function parseDescription({
+  records,
+  held,
+  overdue,
+  now,
+  untakenSince,
+  ...group
+}: RawDescription): GroupDescription {
   const consumers = Object.entries(records).map(([name, json]) => {
     const { failed, processed, errors, seenAt, waitsUntil } = JSON.parse(json) as ConsumerRecord
-    return { name, pending: countOf(held, name), overdue: countOf(overdue, name), failed, processed, errors, seenAt, waitsUntil }
+    return {
+      name,
+      pending: countOf(held, name),
+      overdue: countOf(overdue, name),
+      failed,
+      processed,
+      errors,
+      seenAt,
+      waitsUntil,
+    }
   })
   return { ...group, consumers: judgePresence(consumers, { ...group, now, untakenSince }) }
 }

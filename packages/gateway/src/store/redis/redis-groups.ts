@@ -1,8 +1,25 @@
 import type { DeadFacts, GroupPolicy, PendingFacts } from '@tidewire/protocol'
 import type { Position } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
-import { MAX_CONSUMERS_PER_GROUP, MAX_COUNTED_OVERDUE, MAX_GROUPS_PER_CHANNEL, MAX_LISTED_CONSUMERS, MAX_PAGE_BYTES, STUCK_STEP } from '../group-store.js'
-import type { Group, GroupDescription, GroupList, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
+import {
+  MAX_CONSUMERS_PER_GROUP,
+  MAX_COUNTED_OVERDUE,
+  MAX_GROUPS_PER_CHANNEL,
+  MAX_LISTED_CONSUMERS,
+  MAX_PAGE_BYTES,
+  STUCK_STEP,
+} from '../group-store.js'
+import type {
+  Group,
+  GroupDescription,
+  GroupList,
+  GroupStore,
+  Listed,
+  Missing,
+  Pull,
+  Pulled,
+  Verdict,
+} from '../group-store.js'
 import type { MessageEntry } from '../store.js'
 import { parseDescription, type RawDescription } from './description.js'
 import { idOf, parseEntry, parsePosition } from './format.js'
@@ -85,7 +102,12 @@ export class RedisGroups implements GroupStore {
     return parseDescription((await this.#call<RawDescription>('groupDescribe', group, request)).summary)
   }
 
-  pending(group: Group, after: string | undefined, limit: number, stuck?: string): Promise<Listed<PendingFacts>> {
+  pending(
+    group: Group,
+    after: string | undefined,
+    limit: number,
+    stuck?: string,
+  ): Promise<Listed<PendingFacts>> {
     return this.#list('groupPending', group, { after, limit, stuck, step: STUCK_STEP })
   }
 
@@ -101,12 +123,11 @@ export class RedisGroups implements GroupStore {
     return (await this.#call<{ count: number }>('groupClearDead', group, { ...which, redrive })).summary.count
   }
 
-  async #list<Facts>(
-    script: GroupScript,
-    group: Group,
-    request: object,
-  ): Promise<Listed<Facts>> {
-    const { summary, items } = await this.#call<{ next?: string }>(script, group, { ...request, maxBytes: MAX_PAGE_BYTES })
+  async #list<Facts>(script: GroupScript, group: Group, request: object): Promise<Listed<Facts>> {
+    const { summary, items } = await this.#call<{ next?: string }>(script, group, {
+      ...request,
+      maxBytes: MAX_PAGE_BYTES,
+    })
     return {
       items: items.map(({ facts, entry }) => ({ entry, facts: JSON.parse(facts) as Facts })),
       next: summary.next ?? null,

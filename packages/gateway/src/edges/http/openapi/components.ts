@@ -151,9 +151,17 @@ export function createComponents() {
       retention: z.object({ maxMessages: count, maxAgeSeconds: z.number(), maxBytes: count }),
       groups: z.array(GroupSummary),
     }),
-    GroupInfo: object<Protocol.GroupInfo>({ ...summary, policy: GroupPolicy, consumers: z.array(ConsumerInfo) }),
+    GroupInfo: object<Protocol.GroupInfo>({
+      ...summary,
+      policy: GroupPolicy,
+      consumers: z.array(ConsumerInfo),
+    }),
     PolicyReply: object<Protocol.PolicyReply>({ name: text, policy: GroupPolicy }),
-    PutGroupReply: object<Protocol.PolicyReply & { gap: Protocol.Gap | null }>({ name: text, policy: GroupPolicy, gap }),
+    PutGroupReply: object<Protocol.PolicyReply & { gap: Protocol.Gap | null }>({
+      name: text,
+      policy: GroupPolicy,
+      gap,
+    }),
     PullReply: object<Protocol.PullReply>({ messages: z.array(Delivery), cursor, gap, ackTimeoutMs: count }),
     SettleReply: object<Protocol.SettleReply>({ stale: z.array(text), ackTimeoutMs: count }),
     PendingList: object<Protocol.MessageList<Protocol.PendingFacts>>({
