@@ -134,3 +134,26 @@ test(`the console copes with ${CHANNELS} channels and a fast tail`, async ({ sta
     await expectCaughtUp(total - 100)
   })
 })
+
+test('describing a group is quick, however many of its leases are overdue', async ({ start }) => {
+  const redis = await start.redis()
+  const { url } = await start.gateway({ redis: redis.url })
+  const group = groupPath('jobs', 'billing')
+  const describe = () => call(url, group, undefined, { method: 'GET' })
+  await call(url, group, { ackTimeoutMs: 600_000 }, { method: 'PUT' })
+  for (let batch = 0; batch < 30; batch++) {
+    await publish(
+      url,
+      range(0, 1000).map((data) => ({ channel: 'jobs', data })),
+    )
+    await call(url, `${group}/pull`, { consumer: 'hoarder', max: 1000 })
+  }
+  await call(url, group, { ackTimeoutMs: 100 }, { method: 'PATCH' })
+  await expect.poll(async () => (await describe()).consumers[0].overdue).toBe(30_000)
+
+  await expectQuickCommands(redis, 'Describing', async () => {
+    for (let round = 0; round < 10; round++) {
+      await describe()
+    }
+  })
+})

@@ -11,28 +11,51 @@ end
 
 local held, leased, parked = holdings()
 
--- For all consumers together: the leases that Redis may step over, and those that it may hand to this script.
-local steps_left, rows_left = 20000, 500
+local sample = redis.call('HRANDFIELD', consumers_key, request.consumers, 'WITHVALUES')
 
-local function count_overdue(name, record)
+-- For all consumers together: the leases that Redis may step over, and those that it may hand to this script.
+local steps_left, rows_left = 20000, 300
+local used_sources = redis.call('XLEN', redriven) > 0 and { stream, redriven } or { stream }
+
+-- Overdue leases by their owner, from one look at the whole group. Nothing if there is too much for that.
+local function count_at_once()
+  if #sample == 0 or leased + parked > steps_left then return nil end
+  local counts = {}
+  for _, key in ipairs(used_sources) do
+    local rows = redis.call('XPENDING', key, group, 'IDLE', int(policy.ackTimeoutMs), '-', '+', request.maxOverdue)
+    if #rows == request.maxOverdue then return nil end
+    for _, row in ipairs(rows) do counts[row[2]] = (counts[row[2]] or 0) + 1 end
+  end
+  return counts
+end
+
+local function count_for(name, record)
   -- Giving or extending a lease counts as being seen.
   if now - string.match(record, '"seenAt":(%d+)') >= policy.ackTimeoutMs then return held[name] end
   local limit, count = math.max(1, math.min(request.maxOverdue, rows_left)), 0
   -- IDLE steps over every lease that is in time. Where that is too many, the oldest must stand for the rest.
-  local idle = held[name] <= steps_left and policy.ackTimeoutMs or 0
-  if idle > 0 then steps_left = steps_left - held[name] end
-  for _, lease in ipairs(leases_of(name, idle, limit)) do
-    rows_left = rows_left - 1
-    if lease.idle >= policy.ackTimeoutMs then count = count + 1 end
+  local filters = held[name] <= steps_left
+  if filters then steps_left = steps_left - held[name] end
+  local idle = filters and int(policy.ackTimeoutMs) or '0'
+  for _, key in ipairs(used_sources) do
+    for _, row in ipairs(redis.call('XPENDING', key, group, 'IDLE', idle, '-', '+', int(limit - count), 'c:' .. name)) do
+      rows_left = rows_left - 1
+      if row[3] >= policy.ackTimeoutMs then count = count + 1 end
+    end
   end
   return count
 end
 
+local counted = count_at_once()
 local records, holding, overdue = {}, {}, {}
-local sample = redis.call('HRANDFIELD', consumers_key, request.consumers, 'WITHVALUES')
 for i = 1, #sample, 2 do
   local name, record = sample[i], sample[i + 1]
-  records[name], holding[name], overdue[name] = record, held[name], held[name] and count_overdue(name, record)
+  records[name], holding[name] = record, held[name]
+  if counted then
+    overdue[name] = counted['c:' .. name]
+  elseif held[name] then
+    overdue[name] = count_for(name, record)
+  end
 end
 
 -- Redis's own lag turns null after a deletion.
