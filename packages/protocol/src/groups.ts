@@ -64,14 +64,19 @@ export interface SettleReply {
 
 export interface ConsumerInfo {
   name: string
-  /** Deliveries that it holds, and how many of those are past their lease. */
+  /** Deliveries that it holds. */
   pending: number
+  /** How many of those are past their lease, at least: counting stops at 100, or sooner in a very large group. */
   overdue: number
   /** Messages that it failed, and that wait for a retry. */
   failed: number
   processed: number
   errors: number
   seenAt: number
+  /** How long ago that was, by the store's clock. */
+  quietMs: number
+  /** It should have called by now, so it is dead or cut off. */
+  silent: boolean
 }
 
 export interface GroupSummary {
@@ -92,6 +97,9 @@ export interface GroupInfo extends GroupSummary {
   policy: GroupPolicy
   consumers: ConsumerInfo[]
 }
+
+/** The reply to a change of policy, which its caller may make without being allowed to inspect the group. */
+export type PolicyReply = Pick<GroupInfo, 'name' | 'policy'>
 
 export interface PendingFacts {
   /** `'waiting'` for a retry, or held by `consumer` within its lease or past it. */

@@ -1,7 +1,12 @@
 import type { ComponentChildren } from 'preact'
-import { askForToken } from '../data/session.js'
+import { askForToken, token } from '../data/session.js'
 import type { Action } from '../data/use-action.js'
+import { useFirstClaim } from '../data/use-first-claim.js'
 import { codeOf, type Resource } from '../data/use-resource.js'
+import { duration } from '../format.js'
+
+/** No view waits longer than this unless its replies are large. */
+const USUAL_PAUSE_MS = 5000
 
 const ADVICE: Record<string, string> = {
   forbidden: 'Ask for a token with that grant.',
@@ -39,14 +44,35 @@ export function Loaded<T>({
   from: Resource<T>
   children: (value: T) => ComponentChildren
 }) {
-  const { value, error, reload } = from
+  const { value, error, pauseMs = 0, reload } = from
+  // An outage fails every part of a page, not always in the same words.
+  const reports = useFirstClaim(codeOf(error) === 'unavailable' ? 'unavailable' : error?.message)
   return (
     <>
-      {error && <Problem error={error} retry={reload} />}
-      {value !== undefined ? children(value) : !error && <p class="empty">Loading…</p>}
+      {error && reports && <Problem error={error} retry={reload} />}
+      {value !== undefined
+        ? children(value)
+        : !reports && <p class="empty">{error ? 'Could not be loaded.' : 'Loading…'}</p>}
+      {pauseMs > USUAL_PAUSE_MS && (
+        <p class="note actions">
+          This is a lot of data, so it is refreshed every {duration(Math.round(pauseMs / 1000))}.
+          <button type="button" onClick={reload}>
+            Refresh now
+          </button>
+        </p>
+      )}
     </>
   )
 }
+
+/** For an empty list, which the gateway may have filtered without saying so. */
+export const GrantHint = () =>
+  token() ? (
+    <>
+      {' '}
+      A token lists only the channels that its <code>inspect</code> grant covers.
+    </>
+  ) : null
 
 export const Outcome = ({ of: { done, error } }: { of: Action }) => (
   <>

@@ -1,26 +1,37 @@
 import type { ConsumerInfo, GroupInfo } from '@tidewire/protocol'
-import { isStuck } from '../data/catalog.js'
-import { count, plural } from '../format.js'
+import { consumerFinding, findingsOf, isStuck } from '../data/health.js'
+import { count } from '../format.js'
 import { Badge, Card, Empty, Time } from '../parts/layout.js'
 import { Table, type Column } from '../parts/table.js'
 
-export function GroupHealth({ group: { consumers, lag, pending } }: { group: GroupInfo }) {
-  const stuck = consumers.filter(isStuck).length
-  if (stuck > 0) return <Badge tone="bad">{plural(stuck, 'consumer')} stuck</Badge>
-  if (consumers.length === 0) return <Badge tone={lag + pending > 0 ? 'warn' : 'plain'}>No consumers</Badge>
-  return <Badge tone="good">Healthy</Badge>
+export const GroupHealth = ({ group }: { group: GroupInfo }) => (
+  <div class="actions">
+    {findingsOf(group).map(({ tone, words }) => (
+      <Badge tone={tone}>{words}</Badge>
+    ))}
+  </div>
+)
+
+/** The address of the messages that a consumer is stuck on. */
+type ToStuck = (consumer: string) => string
+
+function Status({ consumer, toStuck }: { consumer: ConsumerInfo; toStuck: ToStuck }) {
+  const { tone, words } = consumerFinding(consumer)
+  return (
+    <div class="actions">
+      <Badge tone={tone}>{words}</Badge>
+      {isStuck(consumer) && (
+        <a href={toStuck(consumer.name)} aria-label={`Show messages that ${consumer.name} is stuck on`}>
+          Show messages
+        </a>
+      )}
+    </div>
+  )
 }
 
-function Status({ consumer }: { consumer: ConsumerInfo }) {
-  if (!isStuck(consumer)) return <Badge tone="good">Healthy</Badge>
-  const { failed, overdue } = consumer
-  const reasons = [failed > 0 && `${count(failed)} failed`, overdue > 0 && `${count(overdue)} overdue`]
-  return <Badge tone="bad">Stuck: {reasons.filter(Boolean).join(', ')}</Badge>
-}
-
-const COLUMNS: Column<ConsumerInfo>[] = [
+const columns = (toStuck: ToStuck): Column<ConsumerInfo>[] => [
   { name: 'Consumer', cell: ({ name }) => name },
-  { name: 'Status', cell: (consumer) => <Status consumer={consumer} /> },
+  { name: 'Status', cell: (consumer) => <Status consumer={consumer} toStuck={toStuck} /> },
   { name: 'Holding', kind: 'number', cell: ({ pending }) => count(pending) },
   { name: 'Processed', kind: 'number', cell: ({ processed }) => count(processed) },
   { name: 'Errors', kind: 'number', cell: ({ errors }) => count(errors) },
@@ -30,7 +41,7 @@ const COLUMNS: Column<ConsumerInfo>[] = [
 const stuckFirst = (a: ConsumerInfo, b: ConsumerInfo) =>
   Number(isStuck(b)) - Number(isStuck(a)) || a.name.localeCompare(b.name)
 
-export const Consumers = ({ consumers }: { consumers: ConsumerInfo[] }) => (
+export const Consumers = ({ consumers, toStuck }: { consumers: ConsumerInfo[]; toStuck: ToStuck }) => (
   <Card title="Consumers">
     {consumers.length === 0 ? (
       <Empty title="No consumers">Start a worker in this group, and it appears here.</Empty>
@@ -40,7 +51,7 @@ export const Consumers = ({ consumers }: { consumers: ConsumerInfo[] }) => (
         rows={consumers.toSorted(stuckFirst)}
         keyOf={({ name }) => name}
         alarming={isStuck}
-        columns={COLUMNS}
+        columns={columns(toStuck)}
       />
     )}
   </Card>

@@ -1,9 +1,11 @@
 import { describeGroups, findGroups, PAGE, type GroupName } from '../data/catalog.js'
+import { isAlarming } from '../data/health.js'
+import { token } from '../data/session.js'
 import { useResource } from '../data/use-resource.js'
 import { count } from '../format.js'
-import { Loaded } from '../parts/feedback.js'
+import { GrantHint, Loaded } from '../parts/feedback.js'
 import { Empty, Page } from '../parts/layout.js'
-import { ChannelSearch } from '../parts/search.js'
+import { SearchBox } from '../parts/search.js'
 import { Pager, Table } from '../parts/table.js'
 import { channelPath, groupPath, link } from '../routes.js'
 import { GroupHealth } from './consumers.js'
@@ -16,12 +18,21 @@ interface Search {
 }
 
 export const Groups = ({ search, after }: Search) => (
-  <Page title="Groups" aside={<ChannelSearch path="/groups" search={search} />}>
+  <Page
+    title="Groups"
+    aside={<SearchBox label="Search by group or channel" path="/groups" search={search} />}
+  >
     <div class="card">
       <GroupSearchResults search={search} after={after} />
     </div>
   </Page>
 )
+
+function emptyTitle({ search, after }: Search): string {
+  if (after) return 'No more groups'
+  if (search) return 'No group matches'
+  return token() ? 'No groups that you may inspect' : 'No groups yet'
+}
 
 export function GroupSearchResults({ search, after }: Search) {
   const found = useResource(
@@ -36,8 +47,9 @@ export function GroupSearchResults({ search, after }: Search) {
           {groups.length > 0 ? (
             <GroupTable names={groups} />
           ) : (
-            <Empty title={next || after || search ? 'No groups on these channels' : 'No groups yet'}>
+            <Empty title={emptyTitle({ search, after })}>
               A group appears when its first worker starts on a channel.
+              <GrantHint />
             </Empty>
           )}
           <Pager after={after} next={next} to={(after) => link('/groups', { search, after })} />
@@ -58,7 +70,7 @@ export function GroupTable({ names }: { names: GroupName[] }) {
           label="Groups"
           rows={rows}
           keyOf={({ channel, name }) => groupPath(channel, name)}
-          alarming={({ stuck }) => stuck.length > 0}
+          alarming={isAlarming}
           columns={[
             {
               name: 'Group',
@@ -78,7 +90,9 @@ export function GroupTable({ names }: { names: GroupName[] }) {
                 <div>
                   <GroupHealth group={group} />
                   {group.stuck.slice(0, NAMED_CONSUMERS).map(({ name }) => (
-                    <small>{name}</small>
+                    <small>
+                      <a href={link(groupPath(group.channel, group.name), { stuck: name })}>{name}</a>
+                    </small>
                   ))}
                 </div>
               ),

@@ -4,6 +4,7 @@ import type {
   ConsumerInfo,
   DeadFacts,
   GroupInfo,
+  GroupPolicy,
   GroupSummary,
   JsonMessage,
   PendingFacts,
@@ -36,8 +37,17 @@ const GROUPS: ListView<GroupSummary> = {
 }
 
 const CONSUMERS: ListView<ConsumerInfo> = {
-  headings: ['CONSUMER', 'PENDING', 'OVERDUE', 'FAILED', 'PROCESSED', 'ERRORS', 'SEEN'],
-  row: (it) => [it.name, it.pending, it.overdue, it.failed, it.processed, it.errors, time(it.seenAt)],
+  headings: ['CONSUMER', 'PENDING', 'OVERDUE', 'FAILED', 'PROCESSED', 'ERRORS', 'SEEN', 'SILENT'],
+  row: (it) => [
+    it.name,
+    it.pending,
+    it.overdue,
+    it.failed,
+    it.processed,
+    it.errors,
+    time(it.seenAt),
+    it.silent ? 'yes' : 'no',
+  ],
   empty: 'No consumers.',
 }
 
@@ -80,12 +90,10 @@ export function channelText({ name, length, ended, first, last, retention, group
   return `${facts}\n\n${section(GROUPS, groups)}`
 }
 
+export const policyText = (policy: GroupPolicy) =>
+  table([['POLICY', 'VALUE'], ...Object.entries(policy).map(([key, value]) => [key, JSON.stringify(value)])])
+
 export function groupText(group: GroupInfo): string {
-  const policy = Object.entries(group.policy).map(([key, value]) => [key, JSON.stringify(value)])
-  const sections = [
-    section(GROUPS, [group]),
-    table([['POLICY', 'VALUE'], ...policy]),
-    section(CONSUMERS, group.consumers),
-  ]
+  const sections = [section(GROUPS, [group]), policyText(group.policy), section(CONSUMERS, group.consumers)]
   return sections.join('\n\n')
 }

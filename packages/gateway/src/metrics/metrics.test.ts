@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs'
-import { afterAll, beforeAll, describe, expect, test } from 'vitest'
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import { startRedis } from '../../../../e2e/support/redis.js'
 import { messagesOf, SECRET, sign, start } from '../edges/edges.support.js'
 import { startLockedDown } from '../store/redis/locked-down.support.js'
@@ -77,6 +77,24 @@ describe.each([
     })
   })
 
+  test('a message whose retry is paused ages, in seconds, until it is delivered again', async () => {
+    const api = await start(store())
+    const age = async () =>
+      (await scrape(api))['tidewire_group_oldest_pending_seconds{channel="jobs",group="billing"}']
+    const pull = () => api.post(`${GROUP}/pull`, '{"consumer":"a"}')
+    await api.call('PUT', GROUP, '{"retriesPaused":true,"backoffMs":[0]}', JSON_TYPE)
+    await api.gateway.publish('jobs', 1)
+    expect(await age()).toBe(0)
+    const began = Date.now()
+    const [{ receipt }] = (await pull()).messages
+    await api.post(`${GROUP}/nack`, JSON.stringify({ failures: [{ receipt }] }))
+    await eventually(age).toBeGreaterThan(1)
+    expect(await age()).toBeLessThan((Date.now() - began + 10) / 1000)
+    await api.call('PATCH', GROUP, '{"retriesPaused":false}', JSON_TYPE)
+    await pull()
+    expect(await age()).toBeLessThan(1)
+  })
+
   test('a group is reported with no worker running, until it is deleted', async () => {
     const api = await start(store())
     await api.call('PUT', GROUP, '{"maxAttempts":1}', JSON_TYPE)
@@ -93,6 +111,25 @@ describe.each([
     await api.call('DELETE', GROUP)
     expect((await api.get('/metrics')).text).not.toContain('billing')
   })
+})
+
+test('each group has a series of its own, whatever its name holds', async () => {
+  const api = await start()
+  const groups = [
+    ['a,group:b', 'c'],
+    ['a', 'b,group:c'],
+    ['a",group="b', 'c\\'],
+  ]
+  for (const [index, names] of groups.entries()) {
+    const [channel, group] = names.map(encodeURIComponent)
+    await api.call('PUT', `/v1/channels/${channel}/groups/${group}`, '{}', JSON_TYPE)
+    for (let n = 0; n <= index; n++) await api.gateway.publish(names[0], n)
+  }
+  expect((await api.get('/metrics')).text.match(/^tidewire_group_lag.*/gm)).toEqual([
+    'tidewire_group_lag{channel="a,group:b",group="c"} 1',
+    'tidewire_group_lag{channel="a",group="b,group:c"} 2',
+    String.raw`tidewire_group_lag{channel="a\",group=\"b",group="c\\"} 3`,
+  ])
 })
 
 test('groups past the limit are counted, not named', async () => {
@@ -138,6 +175,15 @@ test('without Redis, a gateway still tells of itself', async () => {
     store: { ready: false, latencyMs: null },
     processes: [{ publishes: 0 }],
   })
+  expect(await scrape(api)).toMatchObject({ tidewire_store_ready: 0 })
+})
+
+test('the scrape that finds Redis frozen says so itself', async () => {
+  const own = await startRedis()
+  onTestFinished(() => own.stop())
+  const api = await start({ redis: own.url })
+  expect(await scrape(api)).toMatchObject({ tidewire_store_ready: 1 })
+  own.signal('SIGSTOP')
   expect(await scrape(api)).toMatchObject({ tidewire_store_ready: 0 })
 })
 

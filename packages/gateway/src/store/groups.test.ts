@@ -181,6 +181,67 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
       .toEqual(['b'])
   })
 
+  test('counts overdue leases up to a limit, unless all are, and lists no more consumers than asked', async () => {
+    const group = await join({ ackTimeoutMs: 600_000 })
+    await append(store, channel, numbers(300))
+    await group.pull('away', 150)
+    const [kept] = await group.pull('calling', 150)
+    await group.pull('constructor')
+    await sleep(1000)
+    await group.extend([kept])
+    await store.groups.configure(group.group, { ackTimeoutMs: 900 })
+    const counts = (await group.info()).consumers.map((each) => [each.name, [each.pending, each.overdue]])
+    expect(Object.fromEntries(counts)).toEqual({ away: [150, 150], calling: [150, 100], constructor: [0, 0] })
+    expect(await store.groups.describe(group.group, 0)).toMatchObject({ pending: 300, consumers: [] })
+  })
+
+  test('reports a consumer as silent once its wait and a lease have passed', async () => {
+    const group = await join({ ackTimeoutMs: 100 })
+    await store.groups.pull(group.group, { consumer: 'waiting', max: 1, waitMs: 60_000 })
+    await group.pull('gone')
+    const silent = async () => (await group.info()).consumers.filter((each) => each.silent)
+    await expect.poll(silent, SOON).toMatchObject([{ name: 'gone' }])
+    expect((await silent())[0].quietMs).toBeGreaterThan(100)
+  })
+
+  test('reports a waiting consumer as silent once it has left a message untaken for five seconds', async () => {
+    const group = await join()
+    await store.groups.pull(group.group, { consumer: 'a', max: 1, waitMs: 25_000 })
+    await sleep(200)
+    const began = Date.now()
+    await append(store, channel, ['1'])
+    await expect.poll(async () => (await group.info()).consumers[0].silent, SOON).toBe(true)
+    expect(Date.now() - began).toBeGreaterThanOrEqual(4999)
+  })
+
+  test('finds what one consumer is stuck on, in bounded steps', async () => {
+    const group = await join({ retriesPaused: true })
+    await append(store, channel, numbers(305))
+    const running = await group.pull('a', 300)
+    await group.pull('a', 1)
+    await group.pull('b', 1)
+    const [failed, handedBack] = await group.pull('a', 2)
+    await group.fail([failed, ...(await group.pull('b', 1))])
+    await group.release([handedBack])
+    await sleep(1000)
+    await group.extend(running)
+    await store.groups.configure(group.group, { ackTimeoutMs: 900 })
+    const first = await store.groups.pending(group.group, undefined, 10, 'a')
+    const second = await store.groups.pending(group.group, first.next, 10, 'a')
+    const found = second.items.map(({ entry, facts }) => `${entry.payload} ${facts.state}`)
+    expect([first.items, found, second.next]).toEqual([[], ['300 overdue', '302 waiting'], null])
+  })
+
+  test('ends a page of large pending messages or dead letters early', async () => {
+    const group = await join()
+    await append(store, channel, Array(3).fill(`"${'x'.repeat(300_000)}"`))
+    const leases = await group.pull()
+    const pending = await store.groups.pending(group.group, undefined, 10)
+    const rest = await store.groups.pending(group.group, pending.next, 10)
+    await group.fail(leases, { retryable: false })
+    expect([pending.items.length, rest.items.length, (await group.dead()).length]).toEqual([2, 1, 2])
+  })
+
   test('keeps a lease that is extended, and its time of delivery', async () => {
     const group = await join({ ackTimeoutMs: 1000 })
     await append(store, channel, ['1'])
@@ -193,6 +254,9 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
     const [{ facts }] = (await store.groups.pending(group.group, undefined, 1)).items
     expect(facts).toMatchObject({ state: 'running', deliveries: 1 })
     expect(facts.deliveredAt).toBeLessThan(delivered + 500)
+    expect((await group.info()).oldestPendingMs).toBeGreaterThan(1300)
+    await group.ack(leases)
+    expect((await group.info()).oldestPendingMs).toBe(0)
   })
 
   test('tries the messages of a dead consumer alone before any becomes a dead letter', async () => {

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from 'vitest'
 import { startRedis } from '../../../../../e2e/support/redis.js'
+import { DEFAULT_POLICY } from '../../groups/policy.js'
 import { SECRET, sign, start } from '../edges.support.js'
 
 const GROUP = '/v1/channels/jobs/groups/g'
@@ -72,6 +73,19 @@ test.each([
   expect(await as({ [permission]: ['jobs'] }, method, path, body(json))).toBe(200)
 })
 
+test.each([
+  ['PATCH', GROUP, 'manage', { name: 'g' }],
+  ['PUT', GROUP, 'manage', { name: 'g', gap: null }],
+  ['PUT', `${GROUP}2`, 'consume', { name: 'g2', gap: null }],
+])('%s %s with only %s reveals no consumers or counts', async (method, path, permission, rest) => {
+  const { gateway, call } = await start({ auth: { jwtSecret: SECRET, apiKey: 'key' } })
+  await gateway.publish('jobs', 1)
+  await call('POST', `${GROUP}/pull`, body({ consumer: 'private' }), { token: 'key' })
+  const token = await sign({ tidewire: { [permission]: ['jobs'] } })
+  const { text } = await call(method, path, body({ maxAttempts: 2 }), { token })
+  expect(JSON.parse(text)).toEqual({ ...rest, policy: { ...DEFAULT_POLICY, maxAttempts: 2 } })
+})
+
 test('the list of channels shows only those that may be inspected', async () => {
   const { gateway, get } = await start({ auth: { jwtSecret: SECRET } })
   for (const channel of ['a:2', 'b:1', 'a:1']) await gateway.publish(channel, 0)
@@ -129,4 +143,32 @@ test('the list of groups is paged, and shows only those that may be inspected', 
     null,
   ])
   expect((await get('/v1/groups', { token: await sign({}) })).status).toBe(403)
+})
+
+test("a search of groups matches the group's name or its channel's", async () => {
+  const { call, get } = await start()
+  for (const path of ['orders/groups/billing', 'orders/groups/mail', 'bills/groups/print'])
+    await call('PUT', `/v1/channels/${path}`, '{}')
+  expect((await get('/v1/groups?search=bill')).groups).toEqual([
+    { channel: 'orders', name: 'billing' },
+    { channel: 'bills', name: 'print' },
+  ])
+})
+
+test('one call finds the messages that a consumer is stuck on, far down the pending list', async () => {
+  const { batch, post, get } = await start()
+  await batch(Array.from({ length: 1000 }, (_, data) => ({ channel: 'jobs', data })))
+  const { messages } = await post(`${GROUP}/pull`, body({ consumer: 'a', max: 1000 }))
+  await post(
+    `${GROUP}/nack`,
+    body({ failures: [10, 500, 990].map((n) => ({ receipt: messages[n].receipt })) }),
+  )
+  const first = await get(`${GROUP}/pending?stuck=a&limit=2`)
+  expect(first).toMatchObject({ messages: [{ data: 10 }, { data: 500 }] })
+  expect(await get(`${GROUP}/pending?stuck=a&after=${first.next}`)).toMatchObject({
+    messages: [{ data: 990 }],
+    next: null,
+  })
+  expect(await get(`${GROUP}/pending?stuck=b`)).toMatchObject({ messages: [], next: null })
+  expect((await get(`${GROUP}/pending?stuck=`)).status).toBe(400)
 })

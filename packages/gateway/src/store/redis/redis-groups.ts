@@ -1,9 +1,27 @@
-import type { ConsumerInfo, DeadFacts, GroupInfo, GroupPolicy, PendingFacts } from '@tidewire/protocol'
+import type { DeadFacts, GroupPolicy, PendingFacts } from '@tidewire/protocol'
 import type { Position } from '@tidewire/protocol/internal'
 import { noSuchGroup, tooManyConsumers, tooManyGroups } from '../group-errors.js'
-import { MAX_CONSUMERS_PER_GROUP, MAX_GROUPS_PER_CHANNEL } from '../group-store.js'
-import type { Group, GroupList, GroupStore, Listed, Missing, Pull, Pulled, Verdict } from '../group-store.js'
+import {
+  MAX_CONSUMERS_PER_GROUP,
+  MAX_COUNTED_OVERDUE,
+  MAX_GROUPS_PER_CHANNEL,
+  MAX_LISTED_CONSUMERS,
+  MAX_PAGE_BYTES,
+  STUCK_STEP,
+} from '../group-store.js'
+import type {
+  Group,
+  GroupDescription,
+  GroupList,
+  GroupStore,
+  Listed,
+  Missing,
+  Pull,
+  Pulled,
+  Verdict,
+} from '../group-store.js'
 import type { MessageEntry } from '../store.js'
+import { parseDescription, type RawDescription } from './description.js'
 import { idOf, parseEntry, parsePosition } from './format.js'
 import type { GroupScript } from './scripts.js'
 
@@ -100,21 +118,22 @@ export class RedisGroups implements GroupStore {
     return (await this.#call<{ count: number }>('groupLeave', group, { consumer })).summary.count
   }
 
-  async describe(group: Group, consumers = 1000): Promise<GroupInfo> {
-    type Summary = Omit<GroupInfo, 'consumers'> & { consumers: Record<string, Omit<ConsumerInfo, 'name'>> }
-    const { summary } = await this.#call<Summary>('groupDescribe', group, { consumers })
-    return {
-      ...summary,
-      consumers: Object.entries(summary.consumers).map(([name, counts]) => ({ name, ...counts })),
-    }
+  async describe(group: Group, consumers = MAX_LISTED_CONSUMERS): Promise<GroupDescription> {
+    const request = { consumers, maxOverdue: MAX_COUNTED_OVERDUE }
+    return parseDescription((await this.#call<RawDescription>('groupDescribe', group, request)).summary)
   }
 
-  pending(group: Group, after: string | undefined, limit: number): Promise<Listed<PendingFacts>> {
-    return this.#list('groupPending', group, after, limit)
+  pending(
+    group: Group,
+    after: string | undefined,
+    limit: number,
+    stuck?: string,
+  ): Promise<Listed<PendingFacts>> {
+    return this.#list('groupPending', group, { after, limit, stuck, step: STUCK_STEP })
   }
 
   dead(group: Group, after: string | undefined, limit: number): Promise<Listed<DeadFacts>> {
-    return this.#list('groupDead', group, after, limit)
+    return this.#list('groupDead', group, { after, limit })
   }
 
   async clearDead(
@@ -125,13 +144,11 @@ export class RedisGroups implements GroupStore {
     return (await this.#call<{ count: number }>('groupClearDead', group, { ...which, redrive })).summary.count
   }
 
-  async #list<Facts>(
-    script: GroupScript,
-    group: Group,
-    after: string | undefined,
-    limit: number,
-  ): Promise<Listed<Facts>> {
-    const { summary, items } = await this.#call<{ next?: string }>(script, group, { after, limit })
+  async #list<Facts>(script: GroupScript, group: Group, request: object): Promise<Listed<Facts>> {
+    const { summary, items } = await this.#call<{ next?: string }>(script, group, {
+      ...request,
+      maxBytes: MAX_PAGE_BYTES,
+    })
     return {
       items: items.map(({ facts, entry }) => ({ entry, facts: JSON.parse(facts) as Facts })),
       next: summary.next ?? null,

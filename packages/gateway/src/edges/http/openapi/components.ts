@@ -71,8 +71,9 @@ export function createComponents() {
     processed: count,
     errors: count,
     seenAt: time,
+    quietMs: count,
+    silent: flag.describe('It should have called by now, so it is dead or cut off.'),
   })
-  const group = { ...summary, policy: GroupPolicy, consumers: z.array(ConsumerInfo) }
   const Delivery = object<Protocol.Delivery>({ ...message, attempt: count, receipt: text })
   const PendingMessage = object<Protocol.JsonMessage & Protocol.PendingFacts>({
     ...message,
@@ -150,10 +151,16 @@ export function createComponents() {
       retention: z.object({ maxMessages: count, maxAgeSeconds: z.number(), maxBytes: count }),
       groups: z.array(GroupSummary),
     }),
-    GroupInfo: object<Protocol.GroupInfo>(group),
-    PutGroupReply: object<Protocol.GroupInfo & { gap?: Protocol.Gap | null }>({
-      ...group,
-      gap: gap.optional(),
+    GroupInfo: object<Protocol.GroupInfo>({
+      ...summary,
+      policy: GroupPolicy,
+      consumers: z.array(ConsumerInfo),
+    }),
+    PolicyReply: object<Protocol.PolicyReply>({ name: text, policy: GroupPolicy }),
+    PutGroupReply: object<Protocol.PolicyReply & { gap: Protocol.Gap | null }>({
+      name: text,
+      policy: GroupPolicy,
+      gap,
     }),
     PullReply: object<Protocol.PullReply>({ messages: z.array(Delivery), cursor, gap, ackTimeoutMs: count }),
     SettleReply: object<Protocol.SettleReply>({ stale: z.array(text), ackTimeoutMs: count }),
