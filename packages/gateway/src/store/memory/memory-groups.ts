@@ -15,7 +15,7 @@ import type {
   Pulled,
   Verdict,
 } from '../group-store.js'
-import { DELETED, type FeedListener } from '../store.js'
+import { DELETED } from '../store.js'
 import type { Budget } from './budget.js'
 import { Consumer, GroupState } from './group-state.js'
 import { describe, listDead, listPending } from './inspect.js'

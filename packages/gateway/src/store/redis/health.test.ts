@@ -29,9 +29,10 @@ test('refuses an old Redis by its version', async () => {
 })
 
 test('says what to do about a URL of the wrong kind, a wrong password or an unknown certificate', async () => {
+  const busPort = await freePort()
   const [{ port, url }, node] = await Promise.all([
     started(startLockedDown()),
-    started(startRedis({ args: ['--cluster-enabled', 'yes', '--cluster-port', `${await freePort()}`] })),
+    started(startRedis({ args: ['--cluster-enabled', 'yes', '--cluster-port', `${busPort}`] })),
   ])
   await expect(open(`redis+cluster://127.0.0.1:${port}`)).rejects.toThrow('not part of a cluster')
   await expect(open(node.url)).rejects.toThrow('Use redis+cluster://')
