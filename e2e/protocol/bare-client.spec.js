@@ -56,7 +56,7 @@ async function setUp(start, config) {
   return { url, api, connect, open, publish }
 }
 
-const dataOf = ({ messages }) => messages.map(([, , data]) => data)
+const dataOf = ({ data }) => data
 
 test('a refused handshake says why', async ({ start }) => {
   const { connect } = await setUp(start)
@@ -79,11 +79,11 @@ test('a client subscribes, resumes on a new connection, and sees the end', async
   const first = await open()
   expect(await first.subscribe()).toEqual({ name: 'subscribed', id: 1, cursor: expect.any(String) })
   const published = await publish(null, '🌊')
-  const { prefix, messages } = await first.next()
-  expect(messages.map(([suffix, ...rest]) => [prefix + suffix, ...rest])).toEqual([
-    [published[0].cursor, expect.any(Number), null],
-    [published[1].cursor, expect.any(Number), '🌊'],
-  ])
+  const { prefix, suffixes, time, offsets, data } = await first.next()
+  expect(data).toEqual([null, '🌊'])
+  expect(suffixes.split(',').map((suffix) => prefix + suffix)).toEqual(published.map(({ cursor }) => cursor))
+  const { messages } = JSON.parse(await api.pageText('a'))
+  expect(offsets.map((offset) => time + offset)).toEqual(messages.map(({ timestamp }) => timestamp))
   first.socket.emit('unsubscribe', { id: 1 })
   await first.expectSilence()
   await httpApi(url, jwt([])).publish([{ channel: 'a', data: 'AP8=', encoding: 'base64' }])
@@ -92,9 +92,10 @@ test('a client subscribes, resumes on a new connection, and sees the end', async
 
   const second = await open()
   await second.subscribe({ from: published[1].cursor })
-  expect((await second.next()).messages.map((row) => row.slice(2))).toEqual([
-    ['AP8=', { sender: 'ann', encoding: 'base64' }],
-  ])
+  expect(await second.next()).toMatchObject({
+    data: ['AP8='],
+    extras: [{ sender: 'ann', encoding: 'base64' }],
+  })
   expect(await second.next()).toEqual({ name: 'end', id: 1, cursor })
 })
 

@@ -18,6 +18,8 @@ export class Inbox<T> {
   #last?: Node
   /** Of the next message in the first frame. */
   #index = 0
+  /** Where that message's suffix starts. */
+  #suffixAt = 0
 
   constructor(channel: string) {
     this.#channel = channel
@@ -45,17 +47,19 @@ export class Inbox<T> {
 
   /** Only while `hasMessage`. */
   take(): Message<T> {
-    const { prefix, messages } = this.#first!.batch!
-    const entry = messages[this.#index++]!
-    if (this.#index === messages.length) this.advance()
-    // By index: destructuring an array goes through its iterator, and this runs once per message.
-    const message = {
+    const { prefix, suffixes, time, offsets, data, extras } = this.#first!.batch!
+    const index = this.#index++
+    const isLast = this.#index === data.length
+    const suffixEnd = isLast ? suffixes.length : suffixes.indexOf(',', this.#suffixAt)
+    const message: Message = {
       channel: this.#channel,
-      cursor: prefix + entry[0],
-      data: entry[2],
-      timestamp: entry[1],
-    } as Message
-    const extra = entry[3]
+      cursor: prefix + suffixes.slice(this.#suffixAt, suffixEnd),
+      data: data[index],
+      timestamp: time + offsets[index]!,
+    }
+    if (isLast) this.advance()
+    else this.#suffixAt = suffixEnd + 1
+    const extra = extras?.[index]
     if (extra?.sender !== undefined) message.sender = extra.sender
     if (extra?.encoding === 'base64') message.data = decodeBase64(message.data as string)
     return message as Message<T>
@@ -64,14 +68,14 @@ export class Inbox<T> {
   /** Steps past the first frame or gap. */
   advance(): void {
     this.bytes -= this.#first?.batch?.size ?? 0
-    this.#index = 0
+    this.#index = this.#suffixAt = 0
     this.#first = this.#first?.next
     if (!this.#first) this.#last = undefined
   }
 
   clear(): void {
     this.#first = this.#last = undefined
-    this.bytes = this.#index = 0
+    this.bytes = this.#index = this.#suffixAt = 0
   }
 
   #append(node: Node): void {

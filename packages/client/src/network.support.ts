@@ -86,7 +86,8 @@ class Peer {
 
   /** The number n is the message at cursor `cn`. */
   deliver(id, numbers, size = 100) {
-    this.send('messages', { id, size, prefix: 'c', messages: numbers.map((n) => [String(n), 1000 + n, n]) })
+    const columns = { prefix: 'c', suffixes: numbers.join(), time: 1000, offsets: numbers, data: numbers }
+    this.send('messages', { id, size, ...columns })
   }
 
   async drop() {

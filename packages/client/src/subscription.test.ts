@@ -24,9 +24,16 @@ describe('delivery', () => {
 
   test('hands over falsy values, bytes and the sender', async () => {
     const { subscription, peer, id } = await network.subscribed()
-    const messages = [null, false, 0, '', 'AP8='].map((data, n) => [`${n}`, 1, data])
-    messages.push(['5', 1, 'AP8=', { encoding: 'base64', sender: 'ada' }])
-    peer.send('messages', { id, size: 1, prefix: 'c', messages })
+    peer.send('messages', {
+      id,
+      size: 1,
+      prefix: 'c',
+      suffixes: '0,1,2,3,4,5',
+      time: 1,
+      offsets: [0, 0, 0, 0, 0, 0],
+      data: [null, false, 0, '', 'AP8=', 'AP8='],
+      extras: [{}, {}, {}, {}, {}, { encoding: 'base64', sender: 'ada' }],
+    })
     expect(await take(subscription, 5)).toEqual([null, false, 0, '', 'AP8='])
     const { value } = await subscription.next()
     expect(value.data).toStrictEqual(new Uint8Array([0, 255]))

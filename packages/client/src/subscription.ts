@@ -140,15 +140,13 @@ export class ChannelSubscription<T> implements Subscription<T>, Member {
         this.#started = true
         this.#mustExist = false
         return this.#resolveReady()
-      case 'messages': {
-        const last = frame.messages.at(-1)
+      case 'messages':
         this.#phase.credit -= frame.size
         this.#failures = 0
-        if (!last) return this.#request()
-        this.#from = frame.prefix + last[0]
+        if (frame.data.length === 0) return this.#request()
+        this.#from = frame.prefix + frame.suffixes.slice(frame.suffixes.lastIndexOf(',') + 1)
         this.#inbox.addBatch(frame)
         return this.#serve()
-      }
       case 'gap': {
         const gap = {
           channel: this.#channel,

@@ -45,7 +45,7 @@ async function startWatched() {
 
   async function expectUnharmed() {
     await gateway.publish('bystander', 'still here')
-    expect(await bystander.next()).toMatchObject({ messages: [expect.arrayContaining(['still here'])] })
+    expect(await bystander.next()).toMatchObject({ data: ['still here'] })
     await expect
       .poll(() => gateway.stats(), { timeout: 15_000 })
       .toMatchObject({ connections: 1, readers: 1, subscribers: 1 })

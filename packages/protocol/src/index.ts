@@ -1,7 +1,7 @@
 export { assertChannel, matchesPattern } from './channel.js'
 export { TidewireError, type ErrorBody, type ErrorCode, type Outcome } from './errors.js'
 export { PROTOCOL_VERSION, SOCKET_PATH } from './frames.js'
-export type { ClientFrames, FrameMessage, GatewayFrames, Handshake } from './frames.js'
+export type { ClientFrames, GatewayFrames, Handshake, MessageColumns } from './frames.js'
 export { DEFAULT_LIMITS, LIMITS } from './limits.js'
 export type {
   Cursor,

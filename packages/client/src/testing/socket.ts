@@ -1,6 +1,7 @@
 import { LIMITS, SOCKET_PATH } from '@tidewire/protocol'
-import type { ClientFrames, Cursor, FrameMessage, GatewayFrames } from '@tidewire/protocol'
+import type { ClientFrames, Cursor, GatewayFrames } from '@tidewire/protocol'
 import { ws, type WebSocketHandler, type WebSocketLink } from 'msw'
+import { toColumns } from '../transports/columns.js'
 import { refusalOf, type Hub, type Reader } from './hub.js'
 
 type ClientFrame = { [Name in keyof ClientFrames]: [Name, ClientFrames[Name]] }[keyof ClientFrames]
@@ -108,12 +109,10 @@ class Session implements Reader {
       subscriber.cursor = cursor
       if (gap) this.#send('gap', { id, reason: gap.reason, missed: gap.missed, cursor: gap.cursor })
       if (page.messages.length > 0) {
-        const messages = page.messages.map(({ cursor, timestamp, data, sender, encoding }): FrameMessage =>
-          sender || encoding ? [cursor, timestamp, data, { sender, encoding }] : [cursor, timestamp, data],
-        )
-        const size = JSON.stringify(messages).length
+        const columns = toColumns(page.messages)
+        const size = JSON.stringify(columns).length
         subscriber.credit -= size
-        this.#send('messages', { id, size, prefix: '', messages })
+        this.#send('messages', { id, size, ...columns })
       }
       if (page.ended) {
         this.#subscribers.delete(id)

@@ -1,10 +1,11 @@
 import { DEFAULT_LIMITS, TidewireError } from '@tidewire/protocol'
-import type { ClientFrames, Cursor, FrameMessage, From, JsonPage, Result } from '@tidewire/protocol'
+import type { ClientFrames, Cursor, From, JsonPage, Result } from '@tidewire/protocol'
 import type { Runtime } from '@tidewire/protocol/internal'
 import type { Http, HttpExchange } from '../http/http.js'
 import { parseReply } from '../http/reply.js'
 import { Timer } from '../timer.js'
 import { expiryOf } from '../tokens.js'
+import { toColumns } from './columns.js'
 import type { Frame, Transport } from './transport.js'
 
 /** Below the 30 s after which the strictest proxies give up on a reply. */
@@ -109,15 +110,9 @@ export function pollTransport(runtime: Runtime, http: Http): Transport {
       if (request.withStart) emit('subscribed', { id, cursor: start! })
       if (gap) emit('gap', { ...gap, id })
       if (result.messages.length > 0) {
-        const messages = result.messages.map((each): FrameMessage => [
-          each.cursor,
-          each.timestamp,
-          each.data,
-          each,
-        ])
         const size = JSON.stringify(result.messages).length
         position.credit -= size
-        emit('messages', { id, size, prefix: '', messages })
+        emit('messages', { id, size, ...toColumns(result.messages) })
       }
       if (ended) {
         positions.delete(id)

@@ -17,9 +17,15 @@ function encode({ channel, messages }: Batch): Buffer {
   const [first, last] = [cursors[0]!, cursors.at(-1)!]
   let shared = 0
   while (shared < first.length && first[shared] === last[shared]) shared++
-  const rows = messages.map((entry, index) => {
-    const extra = extraJson(entry)
-    return `["${cursors[index]!.slice(shared)}",${entry.position.ms},${dataJson(entry.payload)}${extra && `,{${extra.slice(1)}}`}]`
-  })
-  return Buffer.from(`"prefix":"${first.slice(0, shared)}","messages":[${rows.join(',')}]}`)
+  const time = messages[0]!.position.ms
+  const columns = [
+    `"prefix":"${first.slice(0, shared)}"`,
+    `"suffixes":"${cursors.map((cursor) => cursor.slice(shared)).join()}"`,
+    `"time":${time}`,
+    `"offsets":[${messages.map(({ position }) => position.ms - time).join()}]`,
+    `"data":[${messages.map(({ payload }) => dataJson(payload)).join()}]`,
+  ]
+  const extras = messages.map(extraJson)
+  if (extras.some(Boolean)) columns.push(`"extras":[${extras.map((extra) => `{${extra.slice(1)}}`).join()}]`)
+  return Buffer.from(`${columns.join()}}`)
 }
