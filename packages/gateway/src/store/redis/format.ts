@@ -2,6 +2,7 @@
 import { compareIds, type Position } from '@tidewire/protocol/internal'
 import type { Receipt } from '../receipt.js'
 import type { Entry, Query, Snapshot } from '../store.js'
+import type { PackedEntries } from './scripts.js'
 
 export const idOf = ({ ms, seq }: Position): string => `${ms}-${seq}`
 
@@ -33,22 +34,28 @@ export function parseHead(name: string): Pick<Snapshot, 'head' | 'endedAfter'> {
   return { head, endedAfter: endTag ? parsePosition(epoch, endId, head.count - 1, endTag) : undefined }
 }
 
+/** Kind, epoch, count, tag, the ID and tag of the entry before, and sender. */
+const HEADER = /^1 (\w) (\w+) (\d+) \d+ (\w+) (\S+) (\w+)(?: (.+))?$/s
+
 /** Without `data`, it is the link of a deleted message. */
-export function parseEntry(id: string, header: string, data: Buffer | undefined): Entry {
-  const [, kind, epoch, count, , tag, previousId, previousTag, ...sender] = header.split(' ')
-  const position = parsePosition(epoch, id, count, tag)
-  const previous = parsePosition(epoch, previousId, position.count - 1, previousTag)
+function parseEntry(id: string, header: string, data: Buffer | undefined): Entry {
+  const field = HEADER.exec(header) ?? []
+  const position = parsePosition(field[2], id, field[3], field[4])
+  const previous = parsePosition(field[2], field[5], position.count - 1, field[6])
   if (!data) return { position, previous, payload: null, sender: undefined, deleted: true }
   // Bytes are copied, or they would hold on to the whole buffer that the reply came in.
-  const payload = kind === 'j' ? data.toString() : kind === 'b' ? new Uint8Array(data) : null
-  return { position, previous, payload, sender: sender.join(' ') || undefined }
+  const payload = field[1] === 'j' ? data.toString() : field[1] === 'b' ? new Uint8Array(data) : null
+  return { position, previous, payload, sender: field[7] }
 }
 
-/** Turns what `read.lua` found into the entries that `query` asks for. `fields` has an ID, a header and a payload for each. */
-export function parseEntries(query: Query, links: Buffer[], fields: Buffer[]): Entry[] {
-  let entries: Entry[] = []
-  for (let i = 0; i < fields.length; i += 3)
-    entries.push(parseEntry(fields[i]!.toString(), fields[i + 1]!.toString(), fields[i + 2]))
+export function unpackEntries([json, payloads]: PackedEntries): Entry[] {
+  const labels = JSON.parse(json.toString()) as string[]
+  return payloads.map((data, index) => parseEntry(labels[2 * index]!, labels[2 * index + 1]!, data))
+}
+
+/** Turns what `read.lua` found into the entries that `query` asks for. */
+export function parseEntries(query: Query, links: Buffer[], packed: PackedEntries): Entry[] {
+  let entries = unpackEntries(packed)
   if (links.length > 0) entries = withLinks(query, entries, links)
   return 'until' in query ? entries.reverse() : entries
 }

@@ -22,15 +22,11 @@ import type {
 } from '../group-store.js'
 import type { MessageEntry } from '../store.js'
 import { parseDescription, type RawDescription } from './description.js'
-import { idOf, parseEntry, parsePosition } from './format.js'
-import type { GroupScript } from './scripts.js'
+import { idOf, parsePosition, unpackEntries } from './format.js'
+import type { GroupReply, GroupScript } from './scripts.js'
 
 /** Runs a script of `lua/groups` with `request` as its own fields. */
-export type RunGroupScript = (
-  script: GroupScript,
-  group: Group,
-  request: object,
-) => Promise<Buffer | Buffer[]>
+export type RunGroupScript = (script: GroupScript, group: Group, request: object) => Promise<GroupReply>
 
 interface Reply<Summary> {
   summary: Summary
@@ -101,8 +97,8 @@ export class RedisGroups implements GroupStore {
     if ('refused' in summary) throw tooManyConsumers(group)
     if ('missing' in summary) return summary
     const deliveries = items.map(({ facts, entry }) => {
-      const [ref = '', attempt] = facts.split(' ')
-      return { entry, ref, attempt: Number(attempt) }
+      const space = facts.indexOf(' ')
+      return { entry, ref: facts.slice(0, space), attempt: Number(facts.slice(space + 1)) }
     })
     return { ...summary, position: parsePosition(...summary.position.split(' ')), deliveries }
   }
@@ -158,15 +154,12 @@ export class RedisGroups implements GroupStore {
   async #call<Summary>(script: GroupScript, group: Group, request: object): Promise<Reply<Summary>> {
     const reply = await this.#run(script, group, request)
     if (!Array.isArray(reply)) throw noSuchGroup(group)
-    const items: Reply<Summary>['items'] = []
-    for (let i = 1; i < reply.length; i += 4) {
-      const entry = parseEntry(
-        reply[i + 1]!.toString(),
-        reply[i + 2]!.toString(),
-        reply[i + 3],
-      ) as MessageEntry
-      items.push({ facts: reply[i]!.toString(), entry })
-    }
-    return { summary: JSON.parse(reply[0]!.toString()) as Summary, items }
+    const [summary, facts, ...packed] = reply
+    const lines = facts.toString().split('\n')
+    const items = unpackEntries(packed).map((entry, index) => ({
+      facts: lines[index]!,
+      entry: entry as MessageEntry,
+    }))
+    return { summary: JSON.parse(summary.toString()) as Summary, items }
   }
 }

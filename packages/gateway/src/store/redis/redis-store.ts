@@ -100,10 +100,10 @@ export class RedisStore implements Store {
   }
 
   async read(channel: Channel, query: Query): Promise<Snapshot> {
-    const [head, length, links, ...fields] = await this.#topology.client
+    const [head, length, links, ...packed] = await this.#topology.client
       .tidewireReadBuffer(this.#arguments.read(channel, query))
       .catch(this.#throwStoreError)
-    return { ...parseHead(head.toString()), length, entries: parseEntries(query, links, fields) }
+    return { ...parseHead(head.toString()), length, entries: parseEntries(query, links, packed) }
   }
 
   watch(listener: FeedListener): void {

@@ -1,6 +1,7 @@
 import announce from './lua/announce.lua?raw'
 import append from './lua/append.lua?raw'
 import channel from './lua/channel.lua?raw'
+import entries from './lua/entries.lua?raw'
 import feed from './lua/feed.lua?raw'
 import clearDead from './lua/groups/clear-dead.lua?raw'
 import configure from './lua/groups/configure.lua?raw'
@@ -25,7 +26,7 @@ const script = (numberOfKeys: number | undefined, ...parts: string[]) => ({
   numberOfKeys,
   lua: parts.join('\n'),
 })
-const groupScript = (...parts: string[]) => script(11, ALWAYS, channel, feed, group, ...parts)
+const groupScript = (...parts: string[]) => script(11, ALWAYS, channel, entries, feed, group, ...parts)
 
 const GROUP_SCRIPTS = {
   groupCreate: groupScript(create),
@@ -43,7 +44,7 @@ const GROUP_SCRIPTS = {
 export const SCRIPTS = {
   // Its first argument is the number of keys.
   tidewireAppend: script(undefined, NEEDS_MEMORY, channel, retention, feed, append),
-  tidewireRead: script(2, ALWAYS, channel, retention, read),
+  tidewireRead: script(2, ALWAYS, channel, entries, retention, read),
   tidewireAnnounce: script(2, ALWAYS, feed, announce),
   ...GROUP_SCRIPTS,
 }
@@ -52,14 +53,17 @@ export type GroupScript = keyof typeof GROUP_SCRIPTS
 
 export type Argument = string | number | Buffer
 
+/** What `entries.lua` makes. */
+export type PackedEntries = [labels: Buffer, payloads: Buffer[]]
+
+/** A lone buffer says that the group is missing. */
+export type GroupReply = Buffer | [summary: Buffer, facts: Buffer, ...PackedEntries]
+
 /** The methods that ioredis adds for `SCRIPTS`. */
-export interface Scripted extends Record<
-  `${GroupScript}Buffer`,
-  (args: Argument[]) => Promise<Buffer | Buffer[]>
-> {
+export interface Scripted extends Record<`${GroupScript}Buffer`, (args: Argument[]) => Promise<GroupReply>> {
   tidewireAnnounce(args: Argument[]): Promise<null>
   tidewireAppend(args: Argument[]): Promise<string[]>
   tidewireReadBuffer(
     args: Argument[],
-  ): Promise<[head: Buffer, length: number, links: Buffer[], ...entries: Buffer[]]>
+  ): Promise<[head: Buffer, length: number, links: Buffer[], ...PackedEntries]>
 }

@@ -4,7 +4,7 @@
 -- ARGV[5..]  "after", ID, epoch, count; or "until", ID, epoch, count; or "last", n
 --
 -- Returns the head, the stream's length, the links of the deleted messages that may lie among the entries,
--- and the ID, header and payload of each entry, in the order of reading.
+-- and the packed entries, in the order of reading.
 
 local limit, bytes_left, mode, start = tonumber(ARGV[3]), tonumber(ARGV[4]), ARGV[5], ARGV[6]
 
@@ -14,11 +14,9 @@ keep_alive(head)
 trim_by_age(now_ms(), floor_of(head))
 
 local length = redis.call('XLEN', stream)
-local reply = { head.name, length, {} }
 
 local function collect(id, header, data)
-  local at = #reply
-  reply[at + 1], reply[at + 2], reply[at + 3] = id, header, data
+  add_entry(id, header, data)
   bytes_left = bytes_left - #data
   return bytes_left <= 0
 end
@@ -36,12 +34,14 @@ elseif start ~= '0' then
   if back < length then walk(head, 'XREVRANGE', '+', back, function(id) from = id end) end
   walk(head, 'XRANGE', from, limit, collect)
 end
-if mode ~= 'last' and limit > 0 or #reply > 3 then
-  local from = mode == 'last' and measure(reply[5]) or ARGV[7] == head.epoch and ARGV[8] or 0
+
+local deleted = {}
+if mode ~= 'last' and limit > 0 or #payloads > 0 then
+  local from = mode == 'last' and measure(labels[2]) or ARGV[7] == head.epoch and ARGV[8] or 0
   if mode == 'until' then
-    reply[3] = redis.call('ZRANGE', links, from, 0, 'BYSCORE', 'REV', 'LIMIT', 0, limit)
+    deleted = redis.call('ZRANGE', links, from, 0, 'BYSCORE', 'REV', 'LIMIT', 0, limit)
   else
-    reply[3] = redis.call('ZRANGE', links, '(' .. int(from), '+inf', 'BYSCORE', 'LIMIT', 0, limit)
+    deleted = redis.call('ZRANGE', links, '(' .. int(from), '+inf', 'BYSCORE', 'LIMIT', 0, limit)
   end
 end
-return reply
+return { head.name, length, deleted, packed_entries() }

@@ -5,7 +5,7 @@
 -- KEYS[11]    the partition's index of groups
 -- ARGV[3]     JSON: { name, channel, bell, tag, maxDeadLetters, maxDeadLetterBytes }, and each script's own fields
 --
--- A script returns "missing", or JSON followed by facts (JSON), ID, header and payload for each message.
+-- A script returns "missing", or else JSON, a line of facts for each message, and those messages packed.
 
 local feed, doomed, group_index = KEYS[3], KEYS[4], KEYS[11]
 local state_key, consumers_key, retries, notes, dead, redriven = unpack(KEYS, 5, 10)
@@ -30,7 +30,7 @@ local state = decode(redis.call('GET', state_key))
 local exists = head and state and state.policy and state.epoch == head.epoch and head.groups and head.groups[group]
 local policy = state and state.policy
 
-local reply, reply_bytes = { '' }, 0
+local fact_lines, reply_bytes = {}, 0
 local consumers = {}
 
 local function locate(ref)
@@ -39,14 +39,14 @@ end
 
 -- A copy among the dead or the redriven keeps the message's first ID in its third field.
 local function add_to_reply(facts, entry)
-  local at, fields = #reply, entry[2]
-  reply[at + 1], reply[at + 2], reply[at + 3], reply[at + 4] = facts, fields[6] or entry[1], fields[2], fields[4]
+  local fields = entry[2]
+  fact_lines[#fact_lines + 1] = facts
+  add_entry(fields[6] or entry[1], fields[2], fields[4])
   reply_bytes = reply_bytes + #fields[4]
 end
 
 local function finish(summary)
-  reply[1] = cjson.encode(summary)
-  return reply
+  return { cjson.encode(summary), table.concat(fact_lines, '\n'), packed_entries() }
 end
 
 local function position()
