@@ -12,7 +12,7 @@ export default defineConfig({
     },
   },
   test: {
-    include: ['packages/*/src/**/*.test.{ts,tsx}', 'e2e/**/*.test.js'],
+    include: ['packages/*/src/**/*.test.{ts,tsx}', 'e2e/**/*.test.js', 'bench/**/*.test.js'],
     testTimeout: 20_000,
     hookTimeout: 30_000,
   },

@@ -1,0 +1,48 @@
+import { execFileSync } from 'node:child_process'
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { arch, availableParallelism, cpus, totalmem } from 'node:os'
+import { isDeepStrictEqual } from 'node:util'
+import { repositoryPath } from '../../e2e/support/process.js'
+import { PEER_VERSIONS } from '../prepare.js'
+import { scenarios } from '../scenarios/index.js'
+import { chartOf } from './charts.js'
+
+const RESULTS = repositoryPath('bench/results.json')
+const CHARTS = repositoryPath('docs/performance')
+
+const describeSetup = () => ({
+  cpu: cpus()[0].model,
+  architecture: arch(),
+  cores: availableParallelism(),
+  memoryGiB: Math.round(totalmem() / 2 ** 30),
+  node: process.versions.node,
+  redis: /v=(\S+)/.exec(execFileSync(process.env.REDIS_SERVER, ['--version'], { encoding: 'utf8' }))[1],
+  peers: PEER_VERSIONS,
+})
+
+function tidy(_, value) {
+  if (typeof value === 'number') return Number(value.toPrecision(4))
+  // An error may quote a path.
+  return typeof value === 'string' ? value.replaceAll(repositoryPath(''), '') : value
+}
+
+/** Writes and returns the results. Scenarios that were not run keep theirs, if the setup is the same. */
+export function save(measured) {
+  const setup = describeSetup()
+  const earlier = existsSync(RESULTS) ? JSON.parse(readFileSync(RESULTS, 'utf8')) : {}
+  const kept = isDeepStrictEqual(earlier.setup, setup) ? earlier.results : {}
+  const results = {}
+  for (const name of Object.keys(scenarios)) {
+    const subjects = measured[name] ?? kept[name]
+    if (subjects) results[name] = subjects
+  }
+
+  writeFileSync(RESULTS, JSON.stringify({ setup, results }, tidy, 2))
+  execFileSync(repositoryPath('node_modules/.bin/oxfmt'), [RESULTS], { cwd: repositoryPath('') })
+  mkdirSync(CHARTS, { recursive: true })
+  for (const [name, subjects] of Object.entries(measured)) {
+    writeFileSync(`${CHARTS}/${name}.svg`, chartOf(name, subjects))
+  }
+  console.error('Saved bench/results.json, and the charts in docs/performance/.')
+  return results
+}

@@ -1,0 +1,63 @@
+import { openMany, paced, rotation } from '../driver/load.js'
+import { percentile } from '../statistics.js'
+import { BROADCASTERS } from '../systems/index.js'
+import { cpuPer, cpuShares } from './figures.js'
+
+const SUBSCRIBERS = 500
+const P99_LIMIT_MS = 100
+const TRIAL_SECONDS = 1.5
+const FIRST_RATE = 100
+const BISECTIONS = 3
+// Reading the clock at every delivery would slow the driver, which shares the machine.
+const TIME_ONE_IN = 10
+
+/** Resolves to the fastest trial that passed. `trial(rate)` resolves to nothing when it fails. */
+async function fastest(trial) {
+  let best
+  let tooFast = FIRST_RATE
+  for (;;) {
+    // A second chance, or one pause of the machine would halve the result.
+    const passed = (await trial(tooFast)) ?? (await trial(tooFast))
+    if (!passed) break
+    best = passed
+    tooFast *= 2
+  }
+  for (let step = 0; step < BISECTIONS; step++) {
+    const rate = ((best?.rate ?? 0) + tooFast) / 2
+    const passed = await trial(rate)
+    if (passed) best = passed
+    else tooFast = rate
+  }
+  if (!best) throw new Error(`p99 was over ${P99_LIMIT_MS} ms even at ${tooFast} messages a second.`)
+  return best
+}
+
+export const fanout = {
+  work: '500 subscribers of one channel, at the highest rate that keeps p99 within 100 ms',
+  systems: BROADCASTERS,
+  figures: {
+    perCpuSecond: { label: 'Deliveries per CPU second', better: 'higher' },
+    perSecond: { label: 'Deliveries per second', better: 'higher' },
+    ...cpuShares('µs per delivery'),
+  },
+  async run({ system, stack, publish, ledger }) {
+    let delays
+    const time = ({ at }) => delays.push(performance.now() - at)
+    await openMany(SUBSCRIBERS, (index) =>
+      system.subscribe(stack.url, 'news', ledger.inOrder(index % TIME_ONE_IN === 0 ? time : undefined)),
+    )
+    const send = rotation(publish, ['news'])
+
+    async function trial(rate) {
+      delays = []
+      const count = Math.round(rate * TRIAL_SECONDS)
+      const deliveries = count * SUBSCRIBERS
+      const cost = await stack.cost(() => ledger.expect(deliveries, () => paced(count, rate, send)))
+      return percentile(delays, 0.99) <= P99_LIMIT_MS ? { rate, ...cpuPer(cost, deliveries) } : undefined
+    }
+
+    await trial(FIRST_RATE / 2)
+    const { rate, cpu, ...shares } = await fastest(trial)
+    return { perCpuSecond: 1e6 / cpu, perSecond: rate * SUBSCRIBERS, ...shares }
+  },
+}

@@ -1,0 +1,18 @@
+import { fanout } from './fanout.js'
+import { growth } from './growth.js'
+import { idle } from './idle.js'
+import { replay, storm } from './outage.js'
+import { quiet } from './quiet.js'
+import { cross, sparse } from './spread.js'
+import { publish, work } from './throughput.js'
+
+/**
+ * A scenario has:
+ * - `work`: what it does, in a line.
+ * - `systems`: those that can take part.
+ * - `figures`: a `label` for each key that `run` returns. The first is charted. Those that say
+ *   whether `higher` or `lower` is `better` are compared.
+ * - `run({ system, stack, publish, ledger, size })`: takes one measurement.
+ * - Optionally `stack`, the options of `startStack`, and `sizes`, to compare two sizes in place of systems.
+ */
+export const scenarios = { fanout, sparse, quiet, cross, idle, replay, storm, publish, work, ...growth }

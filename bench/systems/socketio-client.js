@@ -1,0 +1,13 @@
+import { io } from 'socket.io-client'
+
+export function subscribe(url, channel, onData) {
+  const socket = io(url, {
+    transports: ['websocket'],
+    forceNew: true,
+    auth: { channel },
+    // A client that gave up on a busy server in a mass reconnect would lose its session.
+    timeout: 120_000,
+  })
+  socket.on('data', onData)
+  return new Promise((resolve, reject) => socket.once('connect', resolve).once('connect_error', reject))
+}
