@@ -6,8 +6,8 @@ export default defineConfig({
   testMatch: '**/*.spec.js',
   retries: 0,
   forbidOnly: true,
-  // Each test starts several processes of its own.
-  workers: 2,
+  // One more than two cores can run, since many tests wait out a timeout. Each starts several processes of its own.
+  workers: 3,
   timeout: 90_000,
   expect: { timeout: 30_000 },
   reporter: 'list',

@@ -69,8 +69,8 @@ test('channels that were used once expire, and one with a subscriber stays', asy
     )
   expect((await channelKeys(redis)).size).toBeGreaterThanOrEqual(500)
   // Redis reclaims them unasked: unlike KEYS, DBSIZE counts expired keys that still take memory.
-  await expect.poll(() => redis.client.dbsize()).toBeLessThanOrEqual(16 + 1)
-  expect((await redis.client.keys('*')).filter((key) => !key.endsWith(':feed'))).toEqual([
+  await expect.poll(() => redis.client.dbsize()).toBeLessThanOrEqual(16 + 2)
+  expect((await redis.client.keys('*')).filter((key) => !/:(feed|processes)$/.test(key))).toEqual([
     expect.stringMatching(/:watched$/),
   ])
   await client.publish('watched', 'second')

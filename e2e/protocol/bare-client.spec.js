@@ -182,7 +182,7 @@ test('frames arrive whole on both sides of each WebSocket length encoding', asyn
   await client.subscribe()
   const lengths = []
   client.socket.io.engine.on('message', (text) => lengths.push(Buffer.byteLength(text) + 1))
-  for (const size of [0, 4000, 65_400].flatMap((base) => Array.from({ length: 12 }, (_, n) => base + n))) {
+  for (const size of [0, 4000, 65_365].flatMap((base) => Array.from({ length: 12 }, (_, n) => base + n))) {
     const data = 'x'.repeat(size)
     await publish(data)
     expect(dataOf(await client.next())).toEqual([data])

@@ -7,9 +7,12 @@ export const repositoryPath = (path) => fileURLToPath(new URL(`../../${path}`, i
 const running = new Set()
 process.on('exit', () => running.forEach((child) => child.kill('SIGKILL')))
 
+// Scripts talk to loopback alone, and extra authorities would cost each a fifth of a second to load.
+const NOT_INHERITED = /^(TIDEWIRE_|FORCE_COLOR|NODE_EXTRA_CA_CERTS)/
+
 /** Runs a Node script and collects its output. It sees no `TIDEWIRE_*` variable but those in `env`. */
 export function startNode(script, args = [], { env = {} } = {}) {
-  const inherited = Object.entries(process.env).filter(([name]) => !/^(TIDEWIRE_|FORCE_COLOR)/.test(name))
+  const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name))
   const child = spawn(process.execPath, [repositoryPath(script), ...args], {
     env: { ...Object.fromEntries(inherited), ...env },
   })

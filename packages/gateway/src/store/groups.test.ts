@@ -76,6 +76,14 @@ describe.each(BACKEND_NAMES)('groups on the %s store', (name) => {
     expect((await one.info()).policy).toEqual({ ...DEFAULT_POLICY, backoffMs: [0] })
   })
 
+  test('counts a message once, however often one request acknowledges it', async () => {
+    const { pull, ack, info } = await join()
+    await append(store, channel, numbers(3))
+    const [first, , third] = await pull()
+    expect(await ack([third, first, third, first])).toEqual([2, 3])
+    expect(await info()).toMatchObject({ processed: 2, pending: 1 })
+  })
+
   test('starts at the oldest message that is kept, and does not count or deliver the end', async () => {
     channel = newChannel({ maxBytes: 2 })
     await append(store, channel, numbers(5))

@@ -102,6 +102,20 @@ describe.each(BACKEND_NAMES)('the %s store', (name) => {
     expect(snapshot.head).toEqual(results[4].position)
   })
 
+  test('answers each of many appends for itself, with keys or without, around one that is refused', async () => {
+    await append(store, channel, [null])
+    const others = numbers(70).map(() => newChannel())
+    const entriesOf = (n) => [`${n}`, ...numbers(n % 3).map((key) => ({ payload: `"${key}"`, key })), '[]']
+    const appends = others.map((other, n) => appendOf(other, entriesOf(n)))
+    const answers = await store.append(appends.toSpliced(5, 0, appendOf(channel, ['1'])))
+    expect(answers.splice(5, 1)).toMatchObject([{ code: 'channel_ended' }])
+    for (const [n, other] of others.entries()) {
+      const snapshot = await readAll(store, other)
+      expect(payloads(snapshot)).toEqual(appends[n].entries.map(({ payload }) => payload))
+      expect(answers[n].results.at(-1).position).toEqual(snapshot.head)
+    }
+  })
+
   test('counts a key per channel and sender', async () => {
     const entries = [{ payload: '1', key: 'k' }]
     const answers = [

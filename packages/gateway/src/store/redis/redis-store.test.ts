@@ -2,7 +2,16 @@ import { encodeCursor, systemRuntime } from '@tidewire/protocol/internal'
 import { afterAll, afterEach, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest'
 import { freePort } from '../../../../../e2e/support/ports.js'
 import { startRedis } from '../../../../../e2e/support/redis.js'
-import { append, LIFETIMES, newChannel, numbers, payloads, readAll, silent } from '../store.support.js'
+import {
+  append,
+  appendOf,
+  LIFETIMES,
+  newChannel,
+  numbers,
+  payloads,
+  readAll,
+  silent,
+} from '../store.support.js'
 import { HEAD_ONLY } from '../store.js'
 import { Keys, partitionOf, PARTITIONS } from './keys.js'
 import { RedisStore } from './redis-store.js'
@@ -75,13 +84,15 @@ test('spreads channels evenly over the partitions of format 1', () => {
   )
 })
 
-test('leaves a key that is not a channel alone, and says so', async () => {
+test('leaves a key that is not a channel alone, says so, and stores the rest of the batch', async () => {
   const key = new Keys('tidewire:').stream('theirs')
   await redis.client.xadd(key, '*', 'a', 'b')
-  expect(await append(store, newChannel({}, 'theirs'), ['1'])).toMatchObject({
-    code: 'internal',
-    retryable: false,
-  })
+  const appends = ['before', 'theirs', 'after'].map((name) => appendOf(newChannel({}, name), ['1']))
+  expect(await store.append(appends)).toMatchObject([
+    { results: [{ duplicate: false }] },
+    { code: 'internal', retryable: false },
+    { results: [{ duplicate: false }] },
+  ])
   expect(await redis.client.xlen(key)).toBe(1)
 })
 
