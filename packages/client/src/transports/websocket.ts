@@ -2,7 +2,8 @@ import { SOCKET_PATH, TidewireError, type ErrorBody } from '@tidewire/protocol'
 import { errorFromBody } from '@tidewire/protocol/internal'
 import { Manager } from 'socket.io-client'
 import { webSocketEngine } from '../platform/node.js'
-import type { Frame, Transport } from './transport.js'
+import { closeNow, takeEvents } from './engine.js'
+import type { Transport } from './transport.js'
 
 /** Carries frames as Socket.IO events, over one WebSocket. */
 export function webSocketTransport(baseUrl: () => string): Transport {
@@ -20,7 +21,7 @@ export function webSocketTransport(baseUrl: () => string): Transport {
         new TidewireError('unavailable', `The WebSocket to ${origin}${pathname} ${what}.`, { cause }),
       )
 
-    socket.onAny((...frame) => listener.frame(frame as Frame))
+    takeEvents(manager, (frame) => listener.frame(frame))
     socket.on('disconnect', (reason) => lost(`closed (${reason})`))
     socket.on('connect_error', (error: Error & { data?: ErrorBody }) => {
       if (typeof error.data?.code === 'string') listener.closed(errorFromBody(error.data), true)
@@ -30,9 +31,8 @@ export function webSocketTransport(baseUrl: () => string): Transport {
     return {
       send: (name, body) => void socket.emit(name, body),
       close() {
-        socket.offAny().off().disconnect()
-        // engine.io would wait for a handshake or a drain, which a dead link never gives.
-        manager.engine.transport.close()
+        socket.off().disconnect()
+        closeNow(manager)
       },
     }
   }

@@ -6,9 +6,13 @@ interface Flushable {
 
 /** The rest after a flush, as a multiple of what that flush took. */
 const REST_FACTOR = 5
-const MAX_REST_MS = 40
+/** A flush and its rest together, which is the longest that a message waits, unless the flush alone takes nearly that. */
+const MAX_PERIOD_MS = 45
+const MIN_REST_MS = 10
 /** The clock counts whole milliseconds, so a flush of 1 ms may really have taken none. */
 const MIN_TIMED_MS = 2
+
+const restAfter = (tookMs: number) => Math.min(tookMs * REST_FACTOR, Math.max(MIN_REST_MS, MAX_PERIOD_MS - tookMs))
 
 /**
  * Decides when readers pass on what is new. Writing to a socket costs about the same however much is written,
@@ -42,7 +46,7 @@ export class Pacer {
     queueMicrotask(() => {
       const took = this.#runtime.now() - start
       if (took < MIN_TIMED_MS) this.#flush()
-      else this.#runtime.after(Math.min(MAX_REST_MS, took * REST_FACTOR), () => this.#flush())
+      else this.#runtime.after(restAfter(took), () => this.#flush())
     })
   }
 }
