@@ -17,7 +17,9 @@ interface EngineTransport {
 function parseEvent(data: unknown): Frame | undefined {
   try {
     // Engine.IO's "message", Socket.IO's "event".
-    return typeof data === 'string' && data.startsWith('42[') ? (JSON.parse(data.slice(2)) as Frame) : undefined
+    return typeof data === 'string' && data.startsWith('42[')
+      ? (JSON.parse(data.slice(2)) as Frame)
+      : undefined
   } catch {
     return undefined
   }

@@ -60,10 +60,7 @@ export class Auth {
 
   async identify(request: IncomingMessage, token: string | undefined): Promise<Caller> {
     if (this.open || (token && this.isApiKey(token))) return FULL_ACCESS
-    let refusal = new TidewireError(
-      'unauthorized',
-      token ? this.#unknownToken() : 'The request has no credentials.',
-    )
+    let refusal: TidewireError | undefined
     if (token && this.#verifyJwt) {
       try {
         const verified = await this.#verifyJwt(token)
@@ -73,7 +70,11 @@ export class Auth {
       }
     }
     const caller = this.hook && (await this.#ask(this.hook, request, token))
-    if (!caller) throw refusal
+    if (!caller)
+      throw (
+        refusal ??
+        new TidewireError('unauthorized', token ? this.#unknownToken() : 'The request has no credentials.')
+      )
     if ((caller.expiresAt ?? Infinity) <= Date.now())
       throw new TidewireError('unauthorized', 'The credentials have expired.')
     return caller

@@ -9,6 +9,8 @@ export interface Batch {
   /** `last` is the channel's end. */
   readonly ends: boolean
   readonly length: number
+  /** The sum of `sizeOf`. */
+  readonly size: number
 }
 
 const MAX_BATCH_BYTES = 65_536
@@ -20,10 +22,11 @@ export const sizeOf = (entry: Entry): number =>
 /** The batch that starts at `entries[start]`. */
 export function batchFrom(channel: string, entries: Entry[], start: number): Batch {
   let end = start
-  for (let size = 0; end < entries.length && size < MAX_BATCH_BYTES; end++) size += sizeOf(entries[end]!)
+  let size = 0
+  for (; end < entries.length && size < MAX_BATCH_BYTES; end++) size += sizeOf(entries[end]!)
   const last = entries[end - 1]!
   const messages = entries.slice(start, end).filter(isMessage)
-  return { channel, messages, last: last.position, ends: isEnd(last), length: end - start }
+  return { channel, messages, last: last.position, ends: isEnd(last), length: end - start, size }
 }
 
 export function allBatches(channel: string, entries: Entry[]): Batch[] {

@@ -12,7 +12,8 @@ const MIN_REST_MS = 10
 /** The clock counts whole milliseconds, so a flush of 1 ms may really have taken none. */
 const MIN_TIMED_MS = 2
 
-const restAfter = (tookMs: number) => Math.min(tookMs * REST_FACTOR, Math.max(MIN_REST_MS, MAX_PERIOD_MS - tookMs))
+const restAfter = (tookMs: number) =>
+  Math.min(tookMs * REST_FACTOR, Math.max(MIN_REST_MS, MAX_PERIOD_MS - tookMs))
 
 /**
  * Decides when readers pass on what is new. Writing to a socket costs about the same however much is written,

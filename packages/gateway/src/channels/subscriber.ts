@@ -131,10 +131,21 @@ export class Subscriber implements Follower {
       this.#busy = false
       this.#failures = 0
       // With no room it is read again later: holding on to it would be a queue.
-      if (!this.#closed && this.#outlet.hasRoom) this.#deliver(replay)
+      if (!this.#closed && this.#outlet.hasRoom) {
+        this.#readAhead(replay)
+        this.#deliver(replay)
+      }
     }
     this.#outlet.endReplay()
     this.advance()
+  }
+
+  /** Has the store find the next page while this one is encoded. Asking for it then joins that read. */
+  #readAhead({ batches, completeAt }: Replay): void {
+    const last = batches.at(-1)?.last
+    if (!last || completeAt !== undefined || this.#reader.window.batchAfter(last)) return
+    if (this.#credit > batches.reduce((sum, { size }) => sum + size, 0))
+      this.#reader.replay(last).catch(() => {})
   }
 
   #deliver({ broken, batches, completeAt, atEnd }: Replay): void {

@@ -13,10 +13,11 @@ export const extraJson = ({ sender, payload }: MessageEntry): string =>
   (sender === undefined ? '' : `,"sender":${JSON.stringify(sender)}`) +
   (typeof payload === 'string' ? '' : ',"encoding":"base64"')
 
-export function messageJson(channel: string, entry: MessageEntry): string {
+/** `more` is further fields, each with a comma before it. */
+export function messageJson(channel: string, entry: MessageEntry, more = ''): string {
   const { position, payload } = entry
   const cursor = encodeCursor(channel, position)
-  return `{"channel":${JSON.stringify(channel)},"cursor":"${cursor}","data":${dataJson(payload)},"timestamp":${position.ms}${extraJson(entry)}}`
+  return `{"channel":${JSON.stringify(channel)},"cursor":"${cursor}","data":${dataJson(payload)},"timestamp":${position.ms}${extraJson(entry)}${more}}`
 }
 
 export function pageJson({ channel, messages, ...rest }: StoredPage & { start?: string }): string {
@@ -29,8 +30,8 @@ export function listJson(
   items: { entry: MessageEntry; facts: object }[],
   rest: object,
 ): string {
-  const messages = items.map(
-    ({ entry, facts }) => `${messageJson(channel, entry).slice(0, -1)},${JSON.stringify(facts).slice(1)}`,
+  const messages = items.map(({ entry, facts }) =>
+    messageJson(channel, entry, `,${JSON.stringify(facts).slice(1, -1)}`),
   )
   return `{"messages":[${messages.join(',')}],${JSON.stringify(rest).slice(1)}`
 }

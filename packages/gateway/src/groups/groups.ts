@@ -22,7 +22,7 @@ import { breakBetween, toGap } from '../channels/continuity.js'
 import { parseStart, startOfLast, type Start } from '../channels/start.js'
 import { check } from '../explain.js'
 import { noSuchGroup } from '../store/group-errors.js'
-import type { Group, GroupStore, Lease, Pulled, Verdict } from '../store/group-store.js'
+import type { Group, GroupStore, Pulled, Ruling } from '../store/group-store.js'
 import type { MessageEntry, Store } from '../store/store.js'
 import { Dispatcher } from './dispatcher.js'
 import { DEFAULT_POLICY, nameSchema } from './policy.js'
@@ -122,22 +122,21 @@ export class Groups {
   }
 
   acknowledge(group: Group, receipts: string[]): Promise<SettleReply> {
-    return this.#settle(group, receipts, (lease) => ({ ...lease, action: 'ack' }))
+    return this.#settle(group, receipts, () => ({ action: 'ack' }))
   }
 
   extend(group: Group, receipts: string[]): Promise<SettleReply> {
-    return this.#settle(group, receipts, (lease) => ({ ...lease, action: 'extend' }))
+    return this.#settle(group, receipts, () => ({ action: 'extend' }))
   }
 
   fail(group: Group, failures: Failure[]): Promise<SettleReply> {
     return this.#settle(
       group,
       failures.map(({ receipt }) => receipt),
-      (lease, index) => {
+      (index) => {
         const { error = 'The worker gave no reason.', retryable = true } = failures[index]!
         // Through UTF-8, because Redis's JSON parser refuses the lone surrogate that a cut can leave.
         return {
-          ...lease,
           action: 'fail',
           error: Buffer.from(error.slice(0, MAX_ERROR_LENGTH)).toString(),
           retryable,
@@ -177,12 +176,9 @@ export class Groups {
     this.#dispatcher.stop()
   }
 
-  async #settle(
-    group: Group,
-    receipts: string[],
-    judge: (lease: Lease, index: number) => Verdict,
-  ): Promise<SettleReply> {
-    const verdicts = receipts.map((receipt, index) => judge(decodeReceipt(receipt), index))
+  async #settle(group: Group, receipts: string[], judge: (index: number) => Ruling): Promise<SettleReply> {
+    // A spread would be several times slower.
+    const verdicts = receipts.map((receipt, index) => Object.assign(decodeReceipt(receipt), judge(index)))
     const { stale, ackTimeoutMs } = await this.store.settle(group, verdicts).catch((error: TidewireError) => {
       if (error.code !== 'not_found') throw error
       // Whether the group was deleted or wiped is for the worker's next pull to find out.

@@ -34,13 +34,13 @@ export interface Lease {
   consumer: string
 }
 
-export type Verdict = Lease &
-  (
-    | { action: 'ack' | 'extend' }
-    /** Hands it back without costing the attempt. */
-    | { action: 'release' }
-    | { action: 'fail'; error: string; retryable: boolean }
-  )
+export type Ruling =
+  | { action: 'ack' | 'extend' }
+  /** Hands it back without costing the attempt. */
+  | { action: 'release' }
+  | { action: 'fail'; error: string; retryable: boolean }
+
+export type Verdict = Lease & Ruling
 
 export interface Pull {
   consumer: string

@@ -45,7 +45,7 @@ export const batchOf = <Data extends z.ZodType>(data: Data) =>
   })
 
 /** `data` is an index into the texts that `splitBatch` cut out. */
-export const batchSchema = batchOf(z.int('is missing'))
+export const batchSchema = z.compile(batchOf(z.int('is missing')))
 
 export const pageQuerySchema = z
   .object({
@@ -104,16 +104,18 @@ const receipts = z.array(z.string()).max(MAX_BATCH)
 const deadId = z.string().regex(/^\d{1,15}-\d{1,15}$/, 'must be the "id" of a dead letter')
 const deadIds = z.array(deadId).max(MAX_BATCH)
 
-export const pullSchema = strictObject({
-  consumer: nameSchema,
-  max: z.int().min(0).max(MAX_BATCH).optional(),
-  wait: waitSchema.optional(),
-  ack: receipts.optional(),
-  cursor: z.string().optional(),
-  from: fromSchema.optional(),
-  policy: policySchema.optional(),
-})
-export const receiptsSchema = strictObject({ receipts })
+export const pullSchema = z.compile(
+  strictObject({
+    consumer: nameSchema,
+    max: z.int().min(0).max(MAX_BATCH).optional(),
+    wait: waitSchema.optional(),
+    ack: receipts.optional(),
+    cursor: z.string().optional(),
+    from: fromSchema.optional(),
+    policy: policySchema.optional(),
+  }),
+)
+export const receiptsSchema = z.compile(strictObject({ receipts }))
 const failureSchema = strictObject({
   receipt: z.string(),
   error: z.string().optional(),

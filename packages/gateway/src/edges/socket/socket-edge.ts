@@ -11,7 +11,7 @@ import type { Limits } from '../../options.js'
 import { Pending } from '../pending.js'
 import type { Sessions } from '../sessions.js'
 import { Session, type Link, type SessionContext } from './session.js'
-import { Wire } from './wire.js'
+import { slim, Wire } from './wire.js'
 
 const handshakeSchema = z.object({ token: z.string().nullish(), credit: z.int().positive().optional() })
 
@@ -65,8 +65,8 @@ export class SocketEdge {
   readonly #context: SocketContext
   readonly #greeted = new WeakSet<Connection>()
   readonly #upgraded = new Pending<Duplex>()
-  /** By TCP socket, for those that have no session yet. */
-  readonly #deadlines = new WeakMap<Duplex, NodeJS.Timeout>()
+  /** How to cancel the deadline of each TCP socket that has no session yet. */
+  readonly #deadlines = new Map<Duplex, () => void>()
 
   constructor(auth: Auth, sessions: Sessions, context: SocketContext) {
     this.#auth = auth
@@ -124,13 +124,14 @@ export class SocketEdge {
       if (connection.readyState === 'open') refuse(connection, authTimeout(seconds))
       else tcp.destroy()
     }
-    this.#deadlines.set(tcp, setTimeout(expire, seconds * 1000))
-    tcp.on('close', () => this.#clearDeadline(tcp))
-  }
-
-  #clearDeadline(tcp: Duplex): void {
-    clearTimeout(this.#deadlines.get(tcp))
-    this.#deadlines.delete(tcp)
+    const timer = setTimeout(expire, seconds * 1000)
+    const cancel = () => {
+      clearTimeout(timer)
+      tcp.off('close', cancel)
+      this.#deadlines.delete(tcp)
+    }
+    tcp.on('close', cancel)
+    this.#deadlines.set(tcp, cancel)
   }
 
   /** Refusals are made here rather than at the upgrade, where a browser would not let the page read them. */
@@ -152,7 +153,8 @@ export class SocketEdge {
   }
 
   #open(socket: Socket, { caller, credit }: Admission): void {
-    this.#clearDeadline(socket.request.socket)
+    this.#deadlines.get(socket.request.socket)?.()
+    slim(socket)
     const link = new SocketLink(socket, this.#auth)
     const session = new Session(link, this.#context, caller, credit)
     this.#sessions.add(session)

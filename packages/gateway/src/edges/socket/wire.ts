@@ -34,6 +34,12 @@ function startFrame(text: string, textBytes: number, room: number, length: numbe
   return frame
 }
 
+/** Lets go of what Socket.IO keeps for every socket, and nothing reads once it is admitted: its room and its handshake. */
+export function slim(socket: Socket): void {
+  socket.nsp.adapter.delAll(socket.id)
+  Object.assign(socket, { handshake: undefined, data: undefined })
+}
+
 /** Writes Socket.IO events. All that one socket is sent in one turn of the event loop leaves in one write. */
 export class Wire {
   readonly #socket: Socket

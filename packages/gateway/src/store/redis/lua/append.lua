@@ -13,14 +13,16 @@
 -- Returns a line for each: "ended", "backlog GROUP", "error MESSAGE", or the receipt, which is
 -- "size epoch previousId previousCount previousTag firstId tag", and ";index epoch id count tag" for each duplicate.
 
+local KEYED = { J = 'j', B = 'b', E = 'e' }
+local call, format, sub = redis.call, string.format, string.sub
 local feed, records, older_records
 
 local function recall(key)
-  return redis.call('HGET', records, key) or redis.call('HGET', older_records, key)
+  return call('HGET', records, key) or call('HGET', older_records, key)
 end
 
 local function position_of(head)
-  return string.format('%s %s %d %s', head.epoch, head.id, head.count, head.tag)
+  return head.epoch .. ' ' .. head.id .. ' ' .. int(head.count) .. ' ' .. head.tag
 end
 
 -- Whether the `size` payloads after ARGV[base] would take a group past its backlog limits.
@@ -40,8 +42,8 @@ local function add_entries(channel, tag, sender, kinds, base)
   local next_id, first_id, ms = '*'
 
   for index = 1, size do
-    local kind, payload, key = string.sub(kinds, index, index), ARGV[base + index], nil
-    if string.byte(kind) < 97 then kind, key, last_key = string.lower(kind), ARGV[last_key + 1], last_key + 1 end
+    local kind, payload, key = sub(kinds, index, index), ARGV[base + index], nil
+    if KEYED[kind] then kind, key, last_key = KEYED[kind], ARGV[last_key + 1], last_key + 1 end
     local known = key and recall(key) or (ended and kind == 'e' and previous)
     if known then
       duplicates[#duplicates + 1] = ';' .. (index - 1) .. ' ' .. known
@@ -53,14 +55,15 @@ local function add_entries(channel, tag, sender, kinds, base)
       head.count, head.bytes = head.count + 1, head.bytes + #payload
       if #payload > head.largest then head.largest = #payload end
       if kind == 'e' then head.ended_after = head.id .. '/' .. head.tag end
-      local header = string.format('1 %s %s %d %d %s %s %s', kind, head.epoch, head.count, head.bytes, tag, head.id, head.tag)
-      head.id, head.tag = redis.call('XADD', stream, next_id, 'h', header .. suffix, 'd', payload), tag
+      local header = '1 ' .. kind .. ' ' .. head.epoch .. format(' %d %d ', head.count, head.bytes)
+        .. tag .. ' ' .. head.id .. ' ' .. head.tag .. suffix
+      head.id, head.tag = call('XADD', stream, next_id, 'h', header, 'd', payload), tag
       if not first_id then
         -- The rest share the first one's millisecond, so that the receipt need not list their IDs.
         first_id, ms = head.id, string.match(head.id, '%d+')
         next_id = ms .. '-*'
       end
-      if key then redis.call('HSET', records, key, position_of(head)) end
+      if key then call('HSET', records, key, position_of(head)) end
     end
   end
 
@@ -71,7 +74,7 @@ local function add_entries(channel, tag, sender, kinds, base)
     keep_alive(head)
     ring(feed, channel, tag)
   end
-  return string.format('%d %s %s %s', size, previous, first_id or '0-0', tag) .. table.concat(duplicates)
+  return int(size) .. ' ' .. previous .. ' ' .. (first_id or '0-0') .. ' ' .. tag .. table.concat(duplicates)
 end
 
 local function append(key, arg)
@@ -80,16 +83,16 @@ local function append(key, arg)
   local channel, tag, sender, append_key, window, kinds = unpack(ARGV, arg + 3, arg + 8)
 
   -- A hash lives for two windows and is written during the first, so every record lasts one at least.
-  local ttl = redis.call('PTTL', records)
+  local ttl = call('PTTL', records)
   local fresh = ttl < tonumber(window)
-  if fresh and ttl >= 0 then redis.call('RENAME', records, older_records) end
+  if fresh and ttl >= 0 then call('RENAME', records, older_records) end
 
   local receipt, refusal = recall(append_key)
   if not receipt then receipt, refusal = add_entries(channel, tag, sender, kinds, arg + 8) end
   if refusal then return refusal end
   -- Also written for a repeat: that write is what a WAIT after this script waits for.
-  redis.call('HSET', records, append_key, receipt)
-  if fresh then redis.call('PEXPIRE', records, int(2 * window)) end
+  call('HSET', records, append_key, receipt)
+  if fresh then call('PEXPIRE', records, int(2 * window)) end
   return receipt
 end
 

@@ -18,7 +18,7 @@ end
 
 use_channel(0, 0)
 
--- Plain concatenation would print large numbers with an exponent.
+-- Plain concatenation would print large numbers with an exponent, and slowly. For text it is `format` that is slow.
 local function int(number)
   return string.format('%d', number)
 end
@@ -40,8 +40,8 @@ local function measure(header)
 end
 
 local function head_name(head)
-  return string.format('head 1 %s %s %d %s %s %d %d %d',
-    head.epoch, head.id, head.count, head.tag, head.ended_after, head.bytes, head.trimmed_bytes, head.largest)
+  return 'head 1 ' .. head.epoch .. ' ' .. head.id .. ' ' .. int(head.count) .. ' ' .. head.tag .. ' ' .. head.ended_after
+    .. string.format(' %d %d %d', head.bytes, head.trimmed_bytes, head.largest)
 end
 
 -- The head is the name of a consumer group, because that lives and dies with the stream yet outlives its entries.

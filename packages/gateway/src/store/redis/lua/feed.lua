@@ -1,7 +1,7 @@
 -- Shared by the scripts that ring a feed. Each entry names the one before it, so that a gateway can tell if it missed any.
 
 local function ring(feed, name, tag)
-  local last = redis.call('XREVRANGE', feed, '+', '-', 'COUNT', 1)[1]
+  local last = redis.call('XREVRANGE', feed, '+', '-', 'COUNT', '1')[1]
   local previous = last and last[1] .. ' ' .. string.match(last[2][2], '^1 (%w+)') or '0-0 0'
-  redis.call('XADD', feed, 'MAXLEN', '~', 2000, '*', 'h', '1 ' .. tag .. ' ' .. previous, 'c', name)
+  redis.call('XADD', feed, 'MAXLEN', '~', '2000', '*', 'h', '1 ' .. tag .. ' ' .. previous, 'c', name)
 end

@@ -54,8 +54,8 @@ local held, leased, parked = holdings()
 local mine, taken = held[name] or 0, 0
 local takes_retries = not policy.retriesPaused and (policy.retryConsumer == cjson.null or policy.retryConsumer == name)
 
-local function deliver(ref, attempt, entry)
-  add_to_reply(ref .. ' ' .. attempt, entry)
+local function deliver(facts, entry)
+  add_to_reply(facts, entry)
   taken = taken + 1
   room = reply_bytes < MAX_REPLY_BYTES and room - 1 or 0
 end
@@ -86,7 +86,7 @@ local function retry(ref)
   if failer then failer.failed = math.max(0, failer.failed - 1) end
   if not entry then return acknowledge(ref) end
   write_note(ref, { error = note.error, suspect = note.suspect })
-  deliver(ref, attempt, entry)
+  deliver(ref .. ' ' .. attempt, entry)
   if note.suspect then me.alone, room, state.drain = true, 0, nil end
 end
 
@@ -96,7 +96,7 @@ local function take_new(letter, largest)
     local read = redis.call('XREADGROUP', 'GROUP', group, owner, 'COUNT', count, 'STREAMS', sources[letter], '>')
     local entries = read and read[1][2] or {}
     for _, entry in ipairs(entries) do
-      if string.sub(entry[2][2], 3, 3) == 'e' then acknowledge(letter .. entry[1]) else deliver(letter .. entry[1], 1, entry) end
+      if string.sub(entry[2][2], 3, 3) == 'e' then acknowledge(letter .. entry[1]) else deliver(letter .. entry[1] .. ' 1', entry) end
     end
     if letter == 'c' and #entries > 0 then
       local last = entries[#entries]
