@@ -32,7 +32,10 @@ export async function readHistory<T>(
   return { ...page, messages: page.messages.map(fromJson) as Message<T>[] }
 }
 
-export function fromJson({ encoding, ...message }: JsonMessage): Message {
-  if (encoding === 'base64') message.data = decodeBase64(message.data as string)
+/** Takes the message's own fields, and none that a reply has beside them. */
+export function fromJson({ channel, cursor, data, timestamp, sender, encoding }: JsonMessage): Message {
+  const message: Message = { channel, cursor, data, timestamp }
+  if (sender !== undefined) message.sender = sender
+  if (encoding === 'base64') message.data = decodeBase64(data as string)
   return message
 }

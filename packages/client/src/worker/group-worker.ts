@@ -160,9 +160,9 @@ export class GroupWorker implements Worker {
 
   async #run(lease: Lease): Promise<void> {
     const { handler } = this.#settings
-    const { receipt, attempt: _, ...message } = lease.delivery
+    const { receipt } = lease.delivery
     try {
-      if (!lease.lost) await handler(fromJson(message), lease.context())
+      if (!lease.lost) await handler(fromJson(lease.delivery), lease.context())
       if (!lease.lost) this.#verdicts.acks.push(receipt)
     } catch (error) {
       if (!lease.lost) this.#verdicts.failures.push(failureOf(receipt, error))

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import { randomText, TAG_LENGTH, type Runtime } from '@tidewire/protocol/internal'
 import type { Redis } from 'ioredis'
 import type { FeedListener } from '../store.js'
@@ -20,8 +20,8 @@ interface Mark {
 const PAGE = 500
 const CHECK_MS = 1000
 const RETRY_MS = 100
-/** The pause after a read that was news to nobody. Without it, every append anywhere would wake every gateway. */
-const REST_MS = 5
+/** Reads that are news to nobody begin this far apart. Otherwise every append anywhere would wake every gateway. */
+const SPACING_MS = 5
 const NO_ENTRY: FeedEntry = ['0-0', ['h', '1 0']]
 
 const tagOf = ([, fields]: FeedEntry) => fields[1]!.split(' ')[1]!
@@ -107,6 +107,7 @@ export class Feed {
   }
 
   async #read(): Promise<void> {
+    const began = performance.now()
     const ids = Array.from(this.#marks.values(), (mark) => mark.id)
     const feeds = await this.#connection!.xread(
       'COUNT',
@@ -130,7 +131,10 @@ export class Feed {
         if (channel && this.#context.listener.appended(channel, tag)) awaited = true
       }
     }
-    if (feeds && !awaited) await sleep(REST_MS, undefined, { ref: false })
+    if (awaited) return
+    const restMs = began + SPACING_MS - performance.now()
+    // Even without a rest, the reply to this gateway's own append goes first.
+    await (restMs > 0 ? sleep(restMs, undefined, { ref: false }) : nextTurn())
   }
 
   /** A blocked read hears nothing of a flush, nor of entries below the ID that it waits on. */
