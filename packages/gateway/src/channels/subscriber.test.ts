@@ -1,0 +1,37 @@
+import { systemRuntime } from '@tidewire/protocol/internal'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { MemoryStore } from '../store/memory/memory-store.js'
+import { append, LIFETIMES, newChannel, numbers } from '../store/store.support.js'
+import { Channels } from './channels.js'
+import { Outlet } from './outlet.js'
+
+class OpenOutlet extends Outlet {
+  hasRoom = true
+}
+
+/** Replays three pages. Returns how many reads of a page had begun at the start of each one's delivery, and in all. */
+async function replayWith(credit) {
+  const store = new MemoryStore({ embeddedStoreBytes: 1e9, ...LIFETIMES }, systemRuntime)
+  const channel = newChannel()
+  await append(store, channel, numbers(3000))
+  const rules = [{ pattern: '*', ...channel.retention }]
+  const read = vi.spyOn(store, 'read')
+  const pages = () => read.mock.calls.filter(([, { limit }]) => limit > 0).length
+  const begun = []
+  const subscriber = new Channels(store, { rules, limits: LIFETIMES }, systemRuntime).subscribe(
+    { channel: channel.name, from: 'earliest', credit },
+    new OpenOutlet(),
+    { started() {}, messages: ({ size }) => (begun.push(pages()), size) },
+  )
+  onTestFinished(() => (subscriber.close(), store.close()))
+  await new Promise(setImmediate)
+  return { begun, inAll: pages() }
+}
+
+test('a replay asks for the next page before it sends one, and reads each once', async () => {
+  expect(await replayWith(1e9)).toEqual({ begun: [2, 3, 3], inAll: 3 })
+})
+
+test('a replay reads no page that its credit would not reach', async () => {
+  expect(await replayWith(1000)).toEqual({ begun: [1], inAll: 1 })
+})
