@@ -4,6 +4,8 @@ import { CHROMIUM, FIREFOX, findProgram } from './scripts/programs.js'
 export default defineConfig({
   testDir: 'e2e',
   testMatch: '**/*.spec.js',
+  // The bundles need no Babel, which is slow on them.
+  build: { external: ['**/dist/**'] },
   retries: 0,
   forbidOnly: true,
   // One more than two cores can run, since many tests wait out a timeout. Each starts several processes of its own.

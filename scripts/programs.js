@@ -14,6 +14,8 @@ export const CHROMIUM = {
   title: 'Chromium',
   variable: 'CHROMIUM',
   commands: [
+    // It has no browser window to draw for each test.
+    'chromium-headless-shell',
     'chromium',
     'chromium-browser',
     'google-chrome',
@@ -21,7 +23,7 @@ export const CHROMIUM = {
     '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome',
   ],
   packages: {
-    'apt-get': 'chromium',
+    'apt-get': 'chromium-headless-shell',
     dnf: 'chromium',
     apk: 'chromium',
     pacman: 'chromium',

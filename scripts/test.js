@@ -4,11 +4,12 @@ import { buildIfNeeded, installIfNeeded } from './workspace.js'
 
 for (const program of [REDIS, NGINX, CHROMIUM, FIREFOX]) requireProgram(program)
 installIfNeeded()
+// Before the build, which then need not compile again.
+run('tsc -b')
 // Before the linter, which reads the built packages' types.
 buildIfNeeded()
 
 run('oxfmt --check')
 run('oxlint --type-aware')
-run('tsc -b')
 run('vitest run')
 run('playwright test')

@@ -1,10 +1,14 @@
 import { httpApi } from '../support/http.js'
 import { expect, test } from '../support/test.js'
 
-// Playwright turns the back/forward cache off unless it is told not to.
+// Playwright turns the back/forward cache off unless it is told not to, and so does the headless shell.
 test.use({
-  launchOptions: async ({ launchOptions }, use) =>
-    use({ ...launchOptions, ignoreDefaultArgs: ['--disable-back-forward-cache'] }),
+  launchOptions: async ({ launchOptions, browserName }, use) =>
+    use({
+      ...launchOptions,
+      ignoreDefaultArgs: ['--disable-back-forward-cache'],
+      args: browserName === 'chromium' ? ['--enable-bfcache'] : [],
+    }),
 })
 
 /** Opens a page that reads `news` through a relay, and has had its first message. */

@@ -1,5 +1,18 @@
 import ts from 'typescript'
 
+/** TypeScript's own libraries, which are the same for every program and slow to parse. */
+const libraries = new Map()
+
+function createHost(dir, options) {
+  const host = ts.createCompilerHost(options)
+  function getSourceFile(path, ...rest) {
+    if (!path.startsWith(host.getDefaultLibLocation())) return host.getSourceFile(path, ...rest)
+    if (!libraries.has(path)) libraries.set(path, host.getSourceFile(path, ...rest))
+    return libraries.get(path)
+  }
+  return { ...host, getSourceFile, getCurrentDirectory: () => dir }
+}
+
 /**
  * The type errors in `files` and in Tidewire's own declarations, as text. Other libraries' declarations are read
  * but not checked.
@@ -7,8 +20,7 @@ import ts from 'typescript'
 export function typeErrors(dir, files, compilerOptions) {
   const json = { strict: true, noEmit: true, target: 'es2022', skipLibCheck: false, ...compilerOptions }
   const { options, errors } = ts.convertCompilerOptionsFromJson(json, dir)
-  const host = { ...ts.createCompilerHost(options), getCurrentDirectory: () => dir }
-  const program = ts.createProgram(files, options, host)
+  const program = ts.createProgram(files, options, createHost(dir, options))
   const isOurs = ({ fileName }) => !/node_modules\/(?!@?tidewire\/)/.test(fileName)
   const inFiles = program
     .getSourceFiles()
