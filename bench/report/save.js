@@ -6,8 +6,10 @@ import { repositoryPath } from '../../e2e/support/process.js'
 import { PEER_VERSIONS } from '../prepare.js'
 import { scenarios } from '../scenarios/index.js'
 import { chartOf } from './charts.js'
+import { tables } from './tables.js'
 
 const RESULTS = repositoryPath('bench/results.json')
+const PAGE = repositoryPath('docs/performance.md')
 const CHARTS = repositoryPath('docs/performance')
 
 const describeSetup = () => ({
@@ -26,6 +28,17 @@ function tidy(_, value) {
   return typeof value === 'string' ? value.replaceAll(repositoryPath(''), '') : value
 }
 
+function updatePage({ cpu, cores, memoryGiB, node, redis, peers }, results) {
+  const versions = Object.entries(peers).map(([name, version]) => `\`${name}\` ${version}`)
+  const machine = `Measured on ${cores} cores (${cpu}) with ${memoryGiB} GiB, Node ${node} and Redis ${redis}.`
+  const text = `${machine} The peers use ${versions.join(', ')}.\n\n${tables(results, { withCharts: true })}`
+  const between = /(?<=<!-- results -->)[^]*(?=<!-- end of results -->)/
+  writeFileSync(
+    PAGE,
+    readFileSync(PAGE, 'utf8').replace(between, () => `\n\n${text}\n\n`),
+  )
+}
+
 /** Writes and returns the results. Scenarios that were not run keep theirs, if the setup is the same. */
 export function save(measured) {
   const setup = describeSetup()
@@ -38,11 +51,12 @@ export function save(measured) {
   }
 
   writeFileSync(RESULTS, JSON.stringify({ setup, results }, tidy, 2))
-  execFileSync(repositoryPath('node_modules/.bin/oxfmt'), [RESULTS], { cwd: repositoryPath('') })
+  updatePage(setup, results)
+  execFileSync(repositoryPath('node_modules/.bin/oxfmt'), [RESULTS, PAGE], { cwd: repositoryPath('') })
   mkdirSync(CHARTS, { recursive: true })
   for (const [name, subjects] of Object.entries(measured)) {
     writeFileSync(`${CHARTS}/${name}.svg`, chartOf(name, subjects))
   }
-  console.error('Saved bench/results.json, and the charts in docs/performance/.')
+  console.error('Saved bench/results.json, and the tables and charts of docs/performance.md.')
   return results
 }

@@ -44,11 +44,12 @@ const failures = (subjects) =>
   )
 
 /** A Markdown section for each scenario. A cell is the median, then the least and the most. */
-export function tables(results) {
+export function tables(results, { withCharts = false } = {}) {
   const sections = Object.entries(results).flatMap(([name, subjects]) => {
     const scenario = scenarios[name]
     const table = (scenario.sizes ? sizesTable : systemsTable)(scenario, subjects)
-    return [`### ${name}`, `${scenario.work}.`, table, ...failures(subjects)]
+    const intro = withCharts ? `![${scenario.work}](performance/${name}.svg)` : `${scenario.work}.`
+    return [`### ${name}`, intro, table, ...failures(subjects)]
   })
   return sections.join('\n\n')
 }

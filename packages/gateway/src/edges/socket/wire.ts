@@ -15,10 +15,13 @@ const TEXT_FRAME = 0x81
 const CLOSING_BRACKET = Buffer.from(']')
 
 let corked: TcpSocket[] = []
+/** A channel's subscribers mostly have one id for it, and then get the very same bytes. */
+let latest: { text: string; rest: Buffer | undefined; pieces: Buffer[] } | undefined
 
 function uncorkAll(): void {
   const sockets = corked
   corked = []
+  latest = undefined
   for (const socket of sockets) socket.uncork()
 }
 
@@ -32,6 +35,18 @@ function startFrame(text: string, textBytes: number, room: number, length: numbe
   if (offset === 10) frame.writeBigUInt64BE(BigInt(length), 2)
   frame.write(text, offset)
   return frame
+}
+
+/** The WebSocket frame of `text`, `rest` and a closing bracket. */
+function framePieces(text: string, rest: Buffer | undefined): Buffer[] {
+  const textBytes = Buffer.byteLength(text)
+  const restBytes = rest?.length ?? 0
+  const copied = restBytes < COPY_BYTES
+  const frame = startFrame(text, textBytes, copied ? restBytes + 1 : 0, textBytes + restBytes + 1)
+  if (!copied) return [frame, rest!, CLOSING_BRACKET]
+  if (rest) frame.set(rest, frame.length - restBytes - 1)
+  frame.set(CLOSING_BRACKET, frame.length - 1)
+  return [frame]
 }
 
 /** Lets go of what Socket.IO keeps for every socket, and nothing reads once it is admitted: its room and its handshake. */
@@ -69,15 +84,9 @@ export class Wire {
     }
     // Engine.IO's "message", Socket.IO's "event".
     const text = `42["${name}",${json}`
-    const textBytes = Buffer.byteLength(text)
-    const restBytes = rest?.length ?? 0
-    const copied = restBytes < COPY_BYTES
-    const frame = startFrame(text, textBytes, copied ? restBytes + 1 : 0, textBytes + restBytes + 1)
-    if (copied) {
-      if (rest) frame.set(rest, frame.length - restBytes - 1)
-      frame.set(CLOSING_BRACKET, frame.length - 1)
-      tcp.write(frame)
-    } else for (const piece of [frame, rest!, CLOSING_BRACKET]) tcp.write(piece)
+    if (!latest || latest.rest !== rest || latest.text !== text)
+      latest = { text, rest, pieces: framePieces(text, rest) }
+    for (const piece of latest.pieces) tcp.write(piece)
   }
 
   close(): void {
