@@ -1,5 +1,4 @@
-import { setFlagsFromString } from 'node:v8'
-import { runInNewContext } from 'node:vm'
+import { retainedBytes } from '../support/heap.js'
 import { publishAll, range, take } from './messages.js'
 import { expect, FULL_SCALE, nextFrame, test } from './rig.js'
 
@@ -9,16 +8,6 @@ function deferred() {
   let resolve
   const promise = new Promise((settle) => (resolve = settle))
   return { promise, resolve }
-}
-
-function retainedBytes() {
-  setFlagsFromString('--expose-gc')
-  const collect = runInNewContext('gc')
-  // The second waits for the buffers that the first freed.
-  collect()
-  collect()
-  const { heapUsed, external } = process.memoryUsage()
-  return heapUsed + external
 }
 
 test('a replay of 20 MB at 1 Mbit/s does not hold up control frames', async ({ rig, start }) => {

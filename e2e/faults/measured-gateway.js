@@ -1,7 +1,7 @@
 // A gateway on the Redis of its first argument. It answers each line of input with its figures.
 import { createInterface } from 'node:readline'
 import { createGateway } from '@tidewire/gateway'
-import { retainedBytes } from './heap.js'
+import { retainedBytes } from '../support/heap.js'
 
 const gateway = await createGateway({ redis: process.argv[2] })
 const { url } = await gateway.listen({ port: 0 })

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createClient } from '@tidewire/client'
 import { PROTOCOL_VERSION, SOCKET_PATH } from '@tidewire/protocol'
 import { WebSocket } from 'ws'
-import { retainedBytes } from './heap.js'
+import { retainedBytes } from '../support/heap.js'
 import { publishAll, range, take } from './messages.js'
 import { expect, FULL_SCALE, test } from './rig.js'
 

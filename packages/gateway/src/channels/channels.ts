@@ -13,7 +13,7 @@ import {
   type Draft,
   type Runtime,
 } from '@tidewire/protocol/internal'
-import { Tally } from '../metrics/tally.js'
+import { Tally } from './tally.js'
 import {
   HEAD_ONLY,
   type Append,

@@ -1,6 +1,6 @@
 import { originOf, systemRuntime } from '@tidewire/protocol/internal'
 import { expect, test, vi } from 'vitest'
-import { Tally } from '../metrics/tally.js'
+import { Tally } from './tally.js'
 import { Pacer } from './pacer.js'
 import { ChannelReader } from './reader.js'
 

@@ -6,7 +6,7 @@ import {
   type Position,
   type Runtime,
 } from '@tidewire/protocol/internal'
-import type { Tally } from '../metrics/tally.js'
+import type { Tally } from './tally.js'
 import { HEAD_ONLY, isEnd, type Channel, type Entry, type Snapshot } from '../store/store.js'
 import { allBatches, type Batch } from './batch.js'
 import { sequelOf, type Break } from './continuity.js'

@@ -1,5 +1,5 @@
 import type { Runtime } from '@tidewire/protocol/internal'
-import type { Tally } from '../metrics/tally.js'
+import type { Tally } from './tally.js'
 import {
   DELETED,
   type Append,

@@ -1,4 +1,4 @@
-import type { Distribution } from '../metrics/tally.js'
+import type { Distribution } from './tally.js'
 import type { Channel, Query, Snapshot, Store } from '../store/store.js'
 
 const MAX_IN_FLIGHT = 128

@@ -3,7 +3,7 @@ import type { Channels } from '../channels/channels.js'
 import type { Sessions } from '../edges/sessions.js'
 import type { Store } from '../store/store.js'
 import { plainMetric, type Labels } from './plain-metric.js'
-import { BOUNDS_MS, type Distribution } from './tally.js'
+import { BOUNDS_MS, type Distribution } from '../channels/tally.js'
 
 type Samples = [Labels, number][]
 

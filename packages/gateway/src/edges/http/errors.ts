@@ -1,7 +1,7 @@
 import { TidewireError, type ErrorCode } from '@tidewire/protocol'
 import type { FastifyError, FastifyReply, FastifyRequest } from 'fastify'
 import type { Logger } from '../../logger.js'
-import type { Tally } from '../../metrics/tally.js'
+import type { Tally } from '../../channels/tally.js'
 import type { Limits } from '../../options.js'
 
 const STATUS: Partial<Record<ErrorCode, number>> = {
