@@ -3,7 +3,7 @@ import { startNode } from '../e2e/support/process.js'
 import { readOptions } from './options.js'
 import { prepare } from './prepare.js'
 import { formatNumber } from './report/format.js'
-import { save } from './report/save.js'
+import { assertSavable, save } from './report/save.js'
 import { tables } from './report/tables.js'
 import { scenarios } from './scenarios/index.js'
 
@@ -21,6 +21,7 @@ function headline(name, figures) {
 
 const { plan, repeat, shouldBuild, shouldSave } = readOptions(process.argv.slice(2))
 prepare({ shouldBuild })
+if (shouldSave) assertSavable(Object.keys(plan))
 
 const total = repeat * Object.values(plan).flat().length
 const results = {}
@@ -45,4 +46,5 @@ for (const [name, subjects] of Object.entries(plan)) {
   }
 }
 
-console.log(`\n${tables(shouldSave ? save(results) : results)}`)
+if (shouldSave && process.exitCode) console.error('Nothing was saved, because a measurement failed.')
+console.log(`\n${tables(shouldSave && !process.exitCode ? save(results) : results)}`)

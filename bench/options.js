@@ -36,7 +36,7 @@ function parse(args) {
   try {
     return parseArgs({ args, options, allowPositionals: true })
   } catch (error) {
-    return refuse(error.message)
+    return refuse(error.message.replace(/ To specify a positional.*/, ''))
   }
 }
 
@@ -57,6 +57,7 @@ export function readOptions(args) {
   if (!/^[1-9]\d*$/.test(values.repeat))
     refuse(`--repeat takes a whole number from 1, not "${values.repeat}".`)
   if (values.save && values.system) refuse('--save stores every system of a scenario. Leave out --system.')
+  if (values.save && Number(values.repeat) < 3) refuse('--save needs --repeat of 3 or more.')
 
   const known = Object.keys(SYSTEM_TITLES)
   const chosen = values.system ?? known

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { arch, availableParallelism, cpus, totalmem } from 'node:os'
 import { isDeepStrictEqual } from 'node:util'
 import { repositoryPath } from '../../e2e/support/process.js'
+import { stop } from '../../scripts/run.js'
 import { PEER_VERSIONS } from '../prepare.js'
 import { scenarios } from '../scenarios/index.js'
 import { chartOf } from './charts.js'
@@ -39,11 +40,23 @@ function updatePage({ cpu, cores, memoryGiB, node, redis, peers }, results) {
   )
 }
 
-/** Writes and returns the results. Scenarios that were not run keep theirs, if the setup is the same. */
+const readSaved = () => (existsSync(RESULTS) ? JSON.parse(readFileSync(RESULTS, 'utf8')) : { results: {} })
+
+/** Stops unless saving the scenarios `names` would leave a page of figures from one setup. */
+export function assertSavable(names) {
+  const { setup, results } = readSaved()
+  if (isDeepStrictEqual(setup, describeSetup()) || Object.keys(results).every((name) => names.includes(name)))
+    return
+  stop(
+    'The saved results are from another machine or other versions. Name no scenario, to replace them all.',
+    2,
+  )
+}
+
+/** Writes and returns the results. Scenarios that were not run keep theirs. */
 export function save(measured) {
   const setup = describeSetup()
-  const earlier = existsSync(RESULTS) ? JSON.parse(readFileSync(RESULTS, 'utf8')) : {}
-  const kept = isDeepStrictEqual(earlier.setup, setup) ? earlier.results : {}
+  const kept = readSaved().results
   const results = {}
   for (const name of Object.keys(scenarios)) {
     const subjects = measured[name] ?? kept[name]

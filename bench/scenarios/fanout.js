@@ -1,7 +1,6 @@
 import { openMany, paced, rotation } from '../driver/load.js'
-import { percentile } from '../statistics.js'
 import { BROADCASTERS } from '../systems/index.js'
-import { cpuPer, cpuShares } from './figures.js'
+import { cpuPer, cpuShares, delaysOf } from './figures.js'
 
 const SUBSCRIBERS = 500
 const P99_LIMIT_MS = 100
@@ -39,6 +38,7 @@ export const fanout = {
     perCpuSecond: { label: 'Deliveries per CPU second', better: 'higher' },
     perSecond: { label: 'Deliveries per second', better: 'higher' },
     ...cpuShares('µs per delivery'),
+    medianDelay: { label: 'Median delay, ms' },
   },
   async run({ system, stack, publish, ledger }) {
     let delays
@@ -53,7 +53,8 @@ export const fanout = {
       const count = Math.round(rate * TRIAL_SECONDS)
       const deliveries = count * SUBSCRIBERS
       const cost = await stack.cost(() => ledger.expect(deliveries, () => paced(count, rate, send)))
-      return percentile(delays, 0.99) <= P99_LIMIT_MS ? { rate, ...cpuPer(cost, deliveries) } : undefined
+      const { medianDelay, p99Delay } = delaysOf(delays)
+      return p99Delay <= P99_LIMIT_MS ? { rate, medianDelay, ...cpuPer(cost, deliveries) } : undefined
     }
 
     await trial(FIRST_RATE / 2)

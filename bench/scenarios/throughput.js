@@ -24,7 +24,7 @@ export const publish = {
 }
 
 export const work = {
-  work: '30,000 empty jobs, published and run by one worker with a concurrency of 100',
+  work: '30,000 jobs that do nothing, published and run by one worker with a concurrency of 100',
   systems: ['tidewire', 'bullmq', 'list'],
   figures: { perSecond: { label: 'Jobs per second', better: 'higher' }, ...cpuShares('µs per job') },
   async run({ system, stack, publish, ledger }) {

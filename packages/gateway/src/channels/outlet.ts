@@ -13,6 +13,16 @@ export abstract class Outlet {
   /** Whether another frame may be sent now. Call `resume` when this turns true. */
   abstract get hasRoom(): boolean
 
+  /** How many bytes it is known to take before it runs out of room. */
+  protected get allowance(): number {
+    return 0
+  }
+
+  /** Whether a replay that sends `bytes` now could send its next page at once. No other may be after that room. */
+  invitesMoreThan(bytes: number): boolean {
+    return this.allowance > bytes && this.#replays === 1 && !this.#waiting?.size
+  }
+
   wait(waiter: Waiter): void {
     ;(this.#waiting ??= new Set()).add(waiter)
   }

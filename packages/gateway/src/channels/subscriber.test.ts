@@ -7,10 +7,15 @@ import { Outlet } from './outlet.js'
 
 class OpenOutlet extends Outlet {
   hasRoom = true
+
+  constructor(allowance) {
+    super()
+    Object.defineProperty(this, 'allowance', { value: allowance })
+  }
 }
 
 /** Replays three pages. Returns how many reads of a page had begun at the start of each one's delivery, and in all. */
-async function replayWith(credit) {
+async function replayWith(credit, outlet = new OpenOutlet(1e9)) {
   const store = new MemoryStore({ embeddedStoreBytes: 1e9, ...LIFETIMES }, systemRuntime)
   const channel = newChannel()
   await append(store, channel, numbers(3000))
@@ -20,7 +25,7 @@ async function replayWith(credit) {
   const begun = []
   const subscriber = new Channels(store, { rules, limits: LIFETIMES }, systemRuntime).subscribe(
     { channel: channel.name, from: 'earliest', credit },
-    new OpenOutlet(),
+    outlet,
     { started() {}, messages: ({ size }) => (begun.push(pages()), size) },
   )
   onTestFinished(() => (subscriber.close(), store.close()))
@@ -34,4 +39,11 @@ test('a replay asks for the next page before it sends one, and reads each once',
 
 test('a replay reads no page that its credit would not reach', async () => {
   expect(await replayWith(1000)).toEqual({ begun: [1], inAll: 1 })
+})
+
+test('a replay does not read ahead on a connection that is short of room, or has another replay', async () => {
+  const shared = new OpenOutlet(1e9)
+  shared.beginReplay({})
+  for (const outlet of [new OpenOutlet(1000), shared])
+    expect(await replayWith(1e9, outlet)).toEqual({ begun: [1, 2, 3], inAll: 3 })
 })

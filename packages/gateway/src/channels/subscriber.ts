@@ -144,8 +144,8 @@ export class Subscriber implements Follower {
   #readAhead({ batches, completeAt }: Replay): void {
     const last = batches.at(-1)?.last
     if (!last || completeAt !== undefined || this.#reader.window.batchAfter(last)) return
-    if (this.#credit > batches.reduce((sum, { size }) => sum + size, 0))
-      this.#reader.replay(last).catch(() => {})
+    const bytes = batches.reduce((sum, { size }) => sum + size, 0)
+    if (this.#credit > bytes && this.#outlet.invitesMoreThan(bytes)) this.#reader.replay(last).catch(() => {})
   }
 
   #deliver({ broken, batches, completeAt, atEnd }: Replay): void {

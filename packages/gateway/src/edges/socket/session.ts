@@ -74,6 +74,10 @@ export class Session extends Outlet {
     return this.#credit > 0 && !this.#link.full
   }
 
+  protected override get allowance(): number {
+    return this.#credit
+  }
+
   /** Frames of unknown names are ignored: they may come from a later client. */
   receive(name: unknown, frame: unknown): void {
     if (this.#closed) return
