@@ -1,8 +1,7 @@
-import { CHROMIUM, FIREFOX, NGINX, REDIS, requireProgram } from './programs.js'
+import './test-programs.js'
 import { run } from './run.js'
 import { buildIfNeeded, installIfNeeded } from './workspace.js'
 
-for (const program of [REDIS, NGINX, CHROMIUM, FIREFOX]) requireProgram(program)
 installIfNeeded()
 // Before the build, which then need not compile again.
 run('tsc -b')

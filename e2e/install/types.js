@@ -20,7 +20,8 @@ function createHost(dir, options) {
 export function typeErrors(dir, files, compilerOptions) {
   const json = { strict: true, noEmit: true, target: 'es2022', skipLibCheck: false, ...compilerOptions }
   const { options, errors } = ts.convertCompilerOptionsFromJson(json, dir)
-  const program = ts.createProgram(files, options, createHost(dir, options))
+  const host = createHost(dir, options)
+  const program = ts.createProgram(files, options, host)
   const isOurs = ({ fileName }) => !/node_modules\/(?!@?tidewire\/)/.test(fileName)
   const inFiles = program
     .getSourceFiles()
