@@ -23,11 +23,7 @@ const describeSetup = () => ({
   peers: PEER_VERSIONS,
 })
 
-function tidy(_, value) {
-  if (typeof value === 'number') return Number(value.toPrecision(4))
-  // An error may quote a path.
-  return typeof value === 'string' ? value.replaceAll(repositoryPath(''), '') : value
-}
+const rounded = (_, value) => (typeof value === 'number' ? Number(value.toPrecision(4)) : value)
 
 function updatePage({ cpu, cores, memoryGiB, node, redis, peers }, results) {
   const versions = Object.entries(peers).map(([name, version]) => `\`${name}\` ${version}`)
@@ -63,7 +59,7 @@ export function save(measured) {
     if (subjects) results[name] = subjects
   }
 
-  writeFileSync(RESULTS, JSON.stringify({ setup, results }, tidy, 2))
+  writeFileSync(RESULTS, JSON.stringify({ setup, results }, rounded, 2))
   updatePage(setup, results)
   execFileSync(repositoryPath('node_modules/.bin/oxfmt'), [RESULTS, PAGE], { cwd: repositoryPath('') })
   mkdirSync(CHARTS, { recursive: true })
